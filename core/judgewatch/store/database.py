@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from judgewatch.store.durable import (
     rewrite_draft,
 )
 from judgewatch.store.engine import STREAM_ROWS, Change, Engine, Queries, Query
+from judgewatch.store.feed import Feed
 from judgewatch.store.gate import Gate
 
 _IDLE_WAIT_SECONDS = 30
@@ -34,7 +35,7 @@ _CONFIG: dict[str, Any] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
     "memory_limit": "1GB",
-    "checkpoint_threshold": "64MB",
+    "checkpoint_threshold": "100MB",
 }
 _PASSING_FAULTS = (
     duckdb.IOException,
@@ -51,6 +52,8 @@ class Session(Queries):
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
         self._driver: Any = connection.connection.driver_connection
+        self._feeds: dict[str, Feed] = connection.info.setdefault("feeds", {})
+        self.wants_checkpoint = False
 
     def execute(self, statement: sa.Executable) -> sa.Result[*tuple[Any, ...]]:
         """Fetches at once: DuckDB refuses other work while a result is half read."""
@@ -79,8 +82,10 @@ class Session(Queries):
             self.execute(sa.schema.CreateTableAs(sa.select(shape), name))
 
     def append(self, target: sa.TableClause, rows: pa.Table) -> None:
-        with self.bound("appended", rows) as source:
-            self.execute(target.insert().from_select(rows.column_names, sa.select(source)))
+        feed = self._feeds.get(target.name)
+        if feed is None or feed.schema != rows.schema:
+            feed = self._feeds[target.name] = Feed(self._driver, target, rows.schema)
+        feed.insert(rows)
 
     def _relation(self, query: Query) -> Any:
         compiled = query.compile(self._connection, compile_kwargs={"render_postcompile": True})
@@ -127,8 +132,29 @@ class Database(Engine):
             self._retry_at = time.monotonic() + _RETRY_WRITING_SECONDS
             with suppress(UnavailableError):
                 self._reopen()
-        with self._gate.shared(), self._worded_faults(), self._engine.begin() as connection:
-            yield Session(connection)
+        with self._gate.shared(), self._worded_faults(), self._engine.connect() as connection:
+            known = connection.info
+            try:
+                with ExitStack() as after_commit, connection.begin():
+                    yield (session := Session(connection))
+                    if session.wants_checkpoint:
+                        after_commit.enter_context(self._checkpointing())
+            except BaseException:
+                known.clear()  # The rollback took the views that were made.
+                raise
+
+    @contextmanager
+    def _checkpointing(self) -> Iterator[None]:
+        """Unlike CHECKPOINT, a low threshold neither waits for other work nor fails beside it."""
+        with self._instance.cursor() as cursor:
+            cursor.execute("SET checkpoint_threshold = '1KB'")
+            try:
+                yield
+            finally:
+                with suppress(duckdb.Error):  # After a fatal error the file is opened anew.
+                    cursor.execute(
+                        f"SET checkpoint_threshold = '{_CONFIG['checkpoint_threshold']}'"
+                    )
 
     def checkpoint(self) -> None:
         """Move the log into the file. Closing does too, but says nothing when it fails."""

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from judgewatch.store.dialect import Expression
 from judgewatch.store.engine import Queries
+from judgewatch.store.recent_ids import RecentIds
 from judgewatch.store.tables import verdicts
 
 TWIN_WINDOW = timedelta(seconds=60)
@@ -18,13 +19,21 @@ _CLUSTER_GAP = np.timedelta64(10, "m")
 _MOST_CLUSTERS = 8
 
 
-def without_duplicates(session: Queries, table: pa.Table, *, anywhere: bool) -> pa.Table:
+def without_duplicates(
+    session: Queries, table: pa.Table, *, anywhere: bool, recent: RecentIds | None = None
+) -> pa.Table:
     """Search near the batch's own times, or `anywhere` for ids whose time may have changed."""
     table = _first_of_each_id(table)
-    places: list[Expression] = [sa.true()] if anywhere else _places(table, timedelta(0))
-    known = _stored(session, table, "verdict_id", places)
-    if known.num_rows:
-        table = table.filter(pc.invert(pc.is_in(table["verdict_id"], known["verdict_id"])))
+    doubtful = table
+    if recent and anywhere:
+        recent.note(table["verdict_id"])
+    elif recent:
+        doubtful = recent.screen(session, table)
+    if doubtful.num_rows:
+        places: list[Expression] = [sa.true()] if anywhere else _places(table, timedelta(0))
+        known = _stored(session, doubtful, "verdict_id", places)
+        if known.num_rows:
+            table = table.filter(pc.invert(pc.is_in(table["verdict_id"], known["verdict_id"])))
     if table["twin_key"].null_count < table.num_rows:
         table = _without_twins(session, table)
     return table

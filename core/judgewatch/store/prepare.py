@@ -19,6 +19,7 @@ from judgewatch.store.dialect import naive_utc
 EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 FURTHEST_AHEAD = timedelta(days=1)
 REDACTED = "[redacted]"
+_NO_ROWS = pa.RecordBatch.from_pylist([], VERDICT_SCHEMA)
 _NAMES = [
     field.name
     for field in VERDICT_SCHEMA
@@ -27,7 +28,10 @@ _NAMES = [
 
 
 def prepared(table: pa.Table, content: ContentSettings, arrival: datetime) -> pa.Table:
-    columns = {name: table[name].combine_chunks() for name in VERDICT_SCHEMA.names}
+    (whole,) = table.select(VERDICT_SCHEMA.names).combine_chunks().to_batches() or [_NO_ROWS]
+    columns = dict(zip(VERDICT_SCHEMA.names, whole.columns, strict=True))
+    if whole.schema != VERDICT_SCHEMA:
+        columns = {field.name: columns[field.name].cast(field.type) for field in VERDICT_SCHEMA}
     _fingerprint_content(columns)
     _apply_policy(columns, content)
     _clean(columns)
@@ -71,29 +75,34 @@ def _apply_policy(columns: dict[str, pa.Array], policy: ContentSettings) -> None
 
 
 def _clean(columns: dict[str, pa.Array]) -> None:
-    """Arrow finds the rare column that needs it; Python does the cleaning."""
+    """NumPy finds the rare column that needs it; Python does the cleaning."""
     for names, is_name, limit, clean in (
         (_NAMES, True, NAME_LIMIT, clean_name),
         (FREE_TEXT, False, TEXT_LIMIT, clean_text),
     ):
-        present = [name for name in names if _has_values(columns[name])]
-        if present and _needs_cleaning([columns[name] for name in present], is_name, limit):
-            for name in present:
-                if _needs_cleaning([columns[name]], is_name, limit):
-                    columns[name] = _mapped(columns[name], clean)
+        for name in names:
+            if _has_values(columns[name]) and _needs_cleaning(columns[name], is_name, limit):
+                columns[name] = _mapped(columns[name], clean)
 
 
-def _needs_cleaning(columns: list[pa.Array], is_name: bool, limit: int) -> bool:
-    texts = pa.concat_arrays(columns)
-    lengths = pc.min_max(pc.binary_length(texts)).as_py()
-    if lengths["min"] == 0 or lengths["max"] > limit:
+def _needs_cleaning(texts: pa.Array, is_name: bool, limit: int) -> bool:
+    """Looking at all the bytes at once is many times faster than a pattern on each text."""
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
+    lengths = bounds[1:] - bounds[:-1]
+    if texts.null_count:
+        lengths = lengths[texts.is_valid().to_numpy(zero_copy_only=False)]
+    if lengths.min() == 0 or lengths.max() > limit:
         return True
-    # Looking at all the bytes at once is many times faster than a pattern on each text.
-    content = np.frombuffer(texts.buffers()[2], np.uint8)
+    content = np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]
+    lowest = content.min()
     if not is_name:
-        return bool((content == 0).any())
-    padded = pc.or_(pc.starts_with(texts, " "), pc.ends_with(texts, " "))
-    return bool(((content < 0x20) | (content == 0x7F)).any() or pc.any(padded).as_py())
+        return bool(lowest == 0)
+    if lowest < 0x20 or (content.max() >= 0x7F and (content == 0x7F).any()):
+        return True
+    return lowest == 0x20 and bool(
+        pc.any(pc.or_(pc.starts_with(texts, " "), pc.ends_with(texts, " "))).as_py()
+    )
 
 
 def _mend_times(columns: dict[str, pa.Array], arrival: datetime) -> None:

@@ -14,6 +14,7 @@ from judgewatch.model.batch import Notice, ParentRuling, Receipt
 from judgewatch.model.calendar import now
 from judgewatch.settings.schema import Settings
 from judgewatch.store import mapping
+from judgewatch.store.checkpointing import CheckpointTiming
 from judgewatch.store.database import Database, Session
 from judgewatch.store.dialect import Expression, naive_utc
 from judgewatch.store.duplicates import without_duplicates
@@ -21,6 +22,7 @@ from judgewatch.store.engine import Engine, Queries
 from judgewatch.store.expired import ExpiredCounts, Span
 from judgewatch.store.migrations import read_fact, write_fact
 from judgewatch.store.prepare import clock_notices, prepared
+from judgewatch.store.recent_ids import RecentIds
 from judgewatch.store.rewriting import derive_again, take_out
 from judgewatch.store.rollup_keeper import RollupKeeper
 from judgewatch.store.rollups import rolled
@@ -44,6 +46,7 @@ class VerdictWriter:
         self._lock = threading.RLock()
         self._changes: deque[tuple[int, datetime]] = deque(maxlen=_REMEMBERED_CHANGES)
         self._series: SeriesLimit | None = None
+        self._recent_ids, self._checkpoints = RecentIds(), CheckpointTiming(local.path)
         self.keeper = RollupKeeper(settings.calendar)
         self.expired = ExpiredCounts(local, self.keeper)
         self.apply_settings(settings)
@@ -88,12 +91,16 @@ class VerdictWriter:
         fresh = prepared(table, self.settings.content, arrival)
         with self.transaction() as (session, touched):
             if fresh.num_rows:
-                fresh = without_duplicates(session, fresh, anywhere=import_id is not None)
+                anywhere = import_id is not None
+                fresh = without_duplicates(
+                    session, fresh, anywhere=anywhere, recent=self._recent_ids
+                )
             unknown = fresh.num_rows
             fresh = self.expired.without_possible_repeats(fresh, notices)
             if fresh.num_rows:
                 rows = self._as_stored(session, fresh, notices, import_id, arrival)
                 session.append(verdicts, filled_columns(rows))
+                session.wants_checkpoint = self._checkpoints.is_due_with(rows.num_rows)
                 self.keeper.add(session, rolled(rows))
                 touched.append(earliest_time(fresh) or arrival)
             if rulings or fresh["awaits_span_id"].null_count < fresh.num_rows:

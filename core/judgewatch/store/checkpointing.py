@@ -1,0 +1,26 @@
+"""Times checkpoints to fall just before DuckDB's row groups are full.
+
+A checkpoint closes the last row group however empty it is, and a later one rewrites such groups to
+merge them. Left to the size of the log, that nearly doubles the work.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+_FULL_ROWS = 2 * 122_880  # Two row groups are compressed side by side.
+
+
+class CheckpointTiming:
+    def __init__(self, store: Path | None) -> None:
+        self._log = store and store.with_name(f"{store.name}.wal")
+        self._log_bytes = self._rows = 0
+
+    def is_due_with(self, rows: int) -> bool:
+        """Count a commit's verdicts, and say whether another like it would start a third group."""
+        size = 0
+        with suppress(OSError):
+            size = self._log.stat().st_size if self._log else 0
+        if size < self._log_bytes or not size:
+            self._rows = 0
+        self._log_bytes, self._rows = size, self._rows + rows
+        return self._rows + rows > _FULL_ROWS

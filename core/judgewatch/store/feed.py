@@ -1,0 +1,40 @@
+"""Inserts Arrow rows through a view and a statement that outlast the commit.
+
+Making both anew each time would be a third of a small commit.
+"""
+
+from typing import Any
+
+import pyarrow as pa
+import sqlalchemy as sa
+from duckdb_engine import Dialect
+
+# With RETURNING, DuckDB appends on one thread. Its parallel way copies such batches twice.
+_SERIAL_ROWS = range(1000, 100_000)
+
+
+class Feed:
+    """One connection's way into one table, for rows of one schema. A rollback may end it."""
+
+    def __init__(self, driver: Any, target: sa.TableClause, schema: pa.Schema) -> None:
+        self.schema, self._driver = schema, driver
+        self._rows: pa.Table | None = None
+        view = sa.table(f"feed_of_{target.name}", *map(sa.column, schema.names))
+        insert = target.insert().from_select(schema.names, sa.select(view))
+        self._insert = str(insert.compile(dialect=Dialect()))
+        driver.register(view.name, self)
+
+    def insert(self, rows: pa.Table) -> None:
+        self._rows = rows
+        try:
+            returning = " RETURNING NULL" if rows.num_rows in _SERIAL_ROWS else ""
+            self._driver.execute(self._insert + returning).fetchall()
+        finally:
+            self._rows = None
+
+    def __arrow_c_schema__(self) -> object:
+        return self.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        rows = self.schema.empty_table() if self._rows is None else self._rows
+        return rows.__arrow_c_stream__(requested_schema)
