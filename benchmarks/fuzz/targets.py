@@ -20,7 +20,13 @@ from judgewatch_ingest.files.labels import LabelReader
 from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.source import open_source
 from judgewatch_ingest.files.verdicts import VerdictReader
-from judgewatch_ingest.otlp.decode import Encoding, UndecodableError, parse_request
+from judgewatch_ingest.otlp.decode import (
+    Signal,
+    UndecodableError,
+    parse_request,
+    skim_request,
+    worded_damage,
+)
 from judgewatch_ingest.otlp.notices import UNREADABLE_RECORD
 from judgewatch_ingest.otlp.reading import read_request, read_table
 from judgewatch_ingest.otlp.saved import looks_like_otlp, requests_in
@@ -33,6 +39,7 @@ monitors.by_name.source = { name = "check", label = "my.result" }
 monitors.by_key.source = { score = "my.json/score" }
 """)
 )
+_SIGNALS: tuple[Signal, ...] = ("traces", "logs")
 
 
 @dataclass(frozen=True)
@@ -54,8 +61,16 @@ def store(workspace: Workspace, reads: list[Read]) -> None:
 
 def protobuf(data: bytes) -> Iterator[Read]:
     """The body of a request, on the fast path, which must agree with the plain one."""
-    for message in _as_either_signal(data, "protobuf"):
-        read = _read(message)
+    for signal in _SIGNALS:
+        message = read = None
+        with suppress(UndecodableError):
+            message = parse_request(signal, data, "protobuf")
+        with suppress(UndecodableError), worded_damage(signal):
+            read = _read(skim_request(signal, data, "protobuf"))
+        if (message is None) != (read is None):
+            raise AssertionError("only one path refuses it")
+        if message is None or read is None:
+            continue
         plain = read_request(message, SETTINGS)
         if _rows(read.verdicts) != _rows(verdict_table(plain.verdicts)):
             raise AssertionError("the two paths give different verdicts")
@@ -68,7 +83,7 @@ def json_and_saved(data: bytes) -> Iterator[Read]:
     """The body of a JSON request, and the same bytes as a file of saved requests."""
     looks_like_otlp(data[:4096])
     if data.lstrip().startswith(b"{"):
-        yield from map(_read, _as_either_signal(data, "json"))
+        yield from map(_read, _as_either_signal(data))
     with suppress(UndecodableError):
         yield from map(_read, requests_in(io.BytesIO(data), "file"))
 
@@ -91,10 +106,10 @@ TARGETS: dict[str, Callable[[bytes], Iterator[Read]]] = {
 }
 
 
-def _as_either_signal(data: bytes, encoding: Encoding) -> Iterator[Message]:
-    for signal in ("traces", "logs"):
+def _as_either_signal(data: bytes) -> Iterator[Message]:
+    for signal in _SIGNALS:
         with suppress(UndecodableError):
-            yield parse_request(signal, data, encoding)
+            yield parse_request(signal, data, "json")
 
 
 def _read(message: Message) -> Read:

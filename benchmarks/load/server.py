@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from tests.support.commands import Served, eventually
+from tests.support.commands import Served, eventually, reader_of
 
 
 @contextmanager
@@ -44,6 +44,7 @@ def stored(server: Served) -> int:
 
 
 def peak_memory(server: Served) -> int:
-    """The most bytes that the server process has held, as Linux counts them."""
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+    """The most bytes that the server and its reader have each held, as Linux counts them."""
+    pids = server.process.pid, reader_of(server.process.pid).pid
+    statuses = (Path(f"/proc/{pid}/status").read_text() for pid in pids)
+    return sum(1024 * int(status.partition("VmHWM:")[2].split()[0]) for status in statuses)

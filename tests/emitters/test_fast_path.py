@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.fuzz.targets import protobuf as fuzzed_protobuf
 from judgewatch.model.verdict import verdict_table
 from judgewatch.settings.schema import Settings
-from judgewatch_ingest.otlp import reading
+from judgewatch_ingest.otlp import reading, wire
 from judgewatch_ingest.otlp.fields import COMMON
 from judgewatch_ingest.otlp.reading import read_request, read_table
 from judgewatch_ingest.otlp.saved import saved_requests
@@ -150,3 +151,31 @@ def test_ordinary_records_are_never_read_one_by_one(monkeypatch):
         [log({"user": "x"}, event_name=""), *(log(attributes, n) for n, attributes in said)],
     ):
         assert read_table(parsed(request(*records)), Settings())[0].num_rows == 8
+
+
+def with_raw_spans(spans):
+    scope = wire.RawRecords(records=spans).SerializeToString()
+    return wire.SKIMMED["traces"](resource_spans=[{"scopes": [scope]}]).SerializeToString()
+
+
+@pytest.mark.parametrize("others", [0, 3])
+def test_fields_sent_twice_or_with_the_wrong_type_do_not_shift_a_column(others):
+    spans = [span({NAME: "m", LABEL: "pass"}, n, parent=n % 2 or None) for n in range(1, 9)]
+    raw = [one.SerializeToString() for one in spans + [span({"other": "x"})] * others]
+    second_parent, packed_end = b"\x22\x08parent-2", b"\x42\x08" + bytes(range(8))
+    raw[:8:2] = [one + second_parent + packed_end for one in raw[:8:2]]
+    read = next(fuzzed_protobuf(with_raw_spans(raw)))
+    assert Counter(read.verdicts["judged_span_id"].to_pylist()) == {b"parent-2".hex(): 4, None: 4}
+
+
+@settings(max_examples=300)
+@given(st.integers(0, 2**32))
+def test_skimming_refuses_and_reads_damaged_bytes_as_parsing_does(seed):
+    rng = random.Random(seed)
+    said = {NAME: "m", LABEL: "pass"}
+    spans = [span(said, n, error=None if n else "boom") for n in range(6)]
+    spans += [span({"other": "x"}, n, events=[event({"a": 1}, "start")]) for n in range(6)]
+    body = bytearray(request(*spans).SerializeToString())
+    for _ in range(rng.randint(1, 3)):
+        body[rng.randrange(len(body))] = rng.randrange(256)
+    assert all(read.verdicts.num_rows <= 6 for read in fuzzed_protobuf(bytes(body)))

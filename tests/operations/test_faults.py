@@ -1,6 +1,5 @@
 """A real server whose disk fills, whose writer hangs, or whose processes are signalled."""
 
-import os
 import resource
 import signal
 import socket
@@ -14,7 +13,7 @@ import httpx
 import pytest
 
 from benchmarks.crashes import BATCH, items_of, recovered_items, request_body
-from tests.support.commands import ANY_PORTS, Served, eventually, run
+from tests.support.commands import ANY_PORTS, Served, child_of, eventually, has_ended, run
 from tests.support.otlp import PROTOBUF, post, span, totals, traces
 from tests.support.traffic import opened, store, verdicts
 
@@ -189,10 +188,9 @@ def test_sigterm_answers_the_requests_under_way(data, serve):
 
 def test_a_dead_dashboard_is_restarted_and_ends_with_its_parent(data, serve):
     served = serve(data, dashboard=True)
-    pid = served.process.pid
 
-    def children():
-        return set(Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
+    def dashboard():
+        return child_of(served.process.pid, "judgewatch_dashboard.web")
 
     def is_up():
         try:
@@ -200,16 +198,11 @@ def test_a_dead_dashboard_is_restarted_and_ends_with_its_parent(data, serve):
         except httpx.TransportError:
             return False
 
-    def has_ended(child):
-        try:
-            return status_of(child, "State") == "Z"
-        except (FileNotFoundError, ProcessLookupError):
-            return True
-
-    (first,) = children()
-    os.kill(int(first), signal.SIGKILL)
+    first = dashboard()
+    first.kill()
     post(served, [span()])
-    (second,) = eventually(lambda: children() - {first})
+    eventually(lambda: has_ended(first))
+    second = eventually(dashboard)
     eventually(is_up, 300)
     assert "restarting" in served.log.read_text()
     served.kill()

@@ -6,9 +6,10 @@ import re
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import httpx
+import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -37,6 +38,26 @@ def eventually(check, seconds=60):
         assert time.monotonic() < deadline, f"still not true after {seconds} seconds"
         time.sleep(0.1)
     return value
+
+
+def child_of(pid, module):
+    """The live child process that runs a module, if there is one."""
+    for child in psutil.Process(pid).children():
+        with suppress(psutil.Error):
+            if module in child.cmdline():
+                return child
+    return None
+
+
+def reader_of(pid):
+    return child_of(pid, "judgewatch_ingest.otlp.reader_child")
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Served:

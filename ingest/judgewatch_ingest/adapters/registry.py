@@ -1,5 +1,10 @@
 """Every adapter, in order of precedence."""
 
+import threading
+
+from cachetools import LRUCache, cached
+
+from judgewatch.settings.emitters import VerdictSource
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.adapters import (
     bedrock,
@@ -37,5 +42,11 @@ _EMITTERS = (
 
 def adapters(settings: Settings) -> list[Adapter]:
     sources = {name: one.source for name, one in settings.monitors.items() if one.source}
-    from_settings = [mapped.adapter_for(sources)] if sources else []
+    from_settings = [_mapped(sources)] if sources else []
     return [*_RIDERS, *from_settings, *_EMITTERS, unread.ADAPTER]
+
+
+@cached(LRUCache(2), key=repr, lock=threading.Lock())
+def _mapped(sources: dict[str, VerdictSource]) -> Adapter:
+    """The same one for the same settings, since what it claims is remembered by it."""
+    return mapped.adapter_for(sources)

@@ -1,6 +1,7 @@
 """Decodes one attribute of many records at once."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, partial
 from hashlib import blake2b
 from math import isfinite
 from typing import Any
@@ -13,6 +14,7 @@ from judgewatch_ingest.otlp.record import spelled
 from judgewatch_ingest.otlp.values import number, text, word
 
 Column = Sequence[Any]
+_SHORT = 256
 _PROBE = 16  # How many values are looked at to guess whether a column repeats itself.
 
 
@@ -32,7 +34,7 @@ class Attribute:
 
     def read(self, reader: Callable[[Any], Any]) -> Column:
         if self._values is None:
-            return each_once(self._raw, lambda raw: reader(_value(raw)))
+            return each_once(self._raw, partial(_read_one, reader))
         if self._kind == "doubles" and reader is number and all(map(isfinite, self._values)):
             return self._values
         if self._kind == "strings" and reader in (text, word, spelled):
@@ -107,6 +109,15 @@ def hashed(parts: Iterable[Iterable[str]], size: int) -> list[bytes]:
         hasher.update(joined.encode("utf-8", "surrogatepass"))
         digests.append(hasher.digest())
     return digests
+
+
+def _read_one(reader: Callable[[Any], Any], raw: bytes) -> Any:
+    return _read_short(reader, raw) if len(raw) <= _SHORT else reader(_value(raw))
+
+
+@lru_cache(maxsize=4096)
+def _read_short(reader: Callable[[Any], Any], raw: bytes) -> Any:
+    return reader(_value(raw))
 
 
 def _value(raw: bytes) -> Any:

@@ -1,9 +1,9 @@
 """The fast path: chooses which records can be read by column, and gathers their verdicts."""
 
 from collections import Counter
-from collections.abc import Callable, Set
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Set
+from functools import lru_cache, partial
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -13,15 +13,15 @@ from judgewatch_ingest.adapters import evaluation
 from judgewatch_ingest.adapters.adapter import Adapter, claimants
 from judgewatch_ingest.otlp import notices, sampling
 from judgewatch_ingest.otlp.column_readers import Found, read_events, read_logs, read_spans
-from judgewatch_ingest.otlp.column_values import UnusualError
+from judgewatch_ingest.otlp.column_values import Column, UnusualError
 from judgewatch_ingest.otlp.outline import Outline
 from judgewatch_ingest.otlp.record import EVALUATION_NAME, Carrier
+from judgewatch_ingest.otlp.skimming import SkimmedScope
 from judgewatch_ingest.otlp.source import Source
 
 _UNUSUAL_KEYS = {*sampling.SAMPLER_KEYS, sampling.LOG_THRESHOLD, evaluation.IDEMPOTENCY_KEY}
 _TYPES = dict(zip(VERDICT_SCHEMA.names, VERDICT_SCHEMA.types, strict=True))
-_USUAL_SIZE = 8192
-_NULLS = {kind: pa.nulls(_USUAL_SIZE, kind) for kind in _TYPES.values()}
+_USUAL_SIZE, _SHORT = 1024, 64
 _FEWEST = 4  # Fewer records than this are quicker one by one.
 
 
@@ -58,8 +58,9 @@ class Columns:
     def _take(
         self, records: list[bytes], read: Callable[[list[bytes]], list[Found]], source: Source
     ) -> list[bytes]:
+        is_skimmed = isinstance(source.raw, SkimmedScope)
         try:
-            all_found = read(records)
+            all_found = read(source.raw.regular(records) if is_skimmed else records)
         except UnusualError:
             # One odd record should not slow the rest, nor many odd ones cost many tries.
             step = -(-len(records) // 8)
@@ -72,29 +73,52 @@ class Columns:
             _warn_of_weights(found, source)
         return []
 
-    def _append(self, found: Found, size: int) -> None:
+    def _append(self, found: Mapping[str, Column], size: int) -> None:
         for name in found.keys() | self._columns.keys():
-            column = self._columns.setdefault(name, [None] * self.size)
-            column += found.get(name) or [None] * size
+            if name not in self._columns:
+                self._columns[name] = [None] * self.size
+            self._columns[name] += found.get(name) or [None] * size
         self.size += size
 
+    @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        whole = cls()
+        for part in parts:
+            whole._append(part._columns, part.size)
+        return whole
+
     def table(self) -> pa.Table:
-        arrays = {name: _nulls(self.size, kind) for name, kind in _TYPES.items()}
-        arrays["clock_trouble"] = pa.repeat(False, self.size)
-        arrays |= {name: _array(c, _TYPES[name]) for name, c in self._columns.items()}
-        return pa.Table.from_arrays(list(arrays.values()), schema=VERDICT_SCHEMA)
+        filled = {"clock_trouble": [False] * self.size} | self._columns
+        arrays = [
+            _array(filled[name], kind) if name in filled else _nulls(self.size, kind)
+            for name, kind in _TYPES.items()
+        ]
+        return pa.Table.from_arrays(arrays, schema=VERDICT_SCHEMA)
 
 
 def _nulls(size: int, kind: pa.DataType) -> pa.Array:
-    """Making them anew gives up the GIL, and it takes a busy server a while to come back."""
-    return _NULLS[kind].slice(0, size) if size <= _USUAL_SIZE else pa.nulls(size, kind)
+    return _repeated(None, kind, size) if size <= _USUAL_SIZE else pa.nulls(size, kind)
+
+
+@lru_cache(maxsize=256)
+def _repeated(value: str | bool | None, kind: pa.DataType, size: int) -> pa.Array:
+    """Batches tend to have one size, and most of their columns one value."""
+    return pa.array([value] * size, kind)
 
 
 def _array(values: list[Any], kind: pa.DataType) -> pa.Array:
     try:
+        if _is_one_short_word(values):
+            return _repeated(values[0], kind, len(values))
         return pa.array(values, kind)
     except UnicodeEncodeError:
         return pa.array([value and clean_text(value) for value in values], kind)
+
+
+def _is_one_short_word(values: list[Any]) -> bool:
+    word = values[0] if 0 < len(values) <= _USUAL_SIZE else None
+    is_short = isinstance(word, bool) or (isinstance(word, str) and len(word) <= _SHORT)
+    return is_short and word is values[-1] and values.count(word) == len(values)
 
 
 def _is_a_result(adapters: list[Adapter], keys: Set[str]) -> bool:

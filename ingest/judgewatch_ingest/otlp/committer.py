@@ -3,10 +3,11 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Protocol
+from itertools import groupby
+from typing import Any, Protocol
 
 import pyarrow as pa
 
@@ -15,6 +16,7 @@ from judgewatch.model.errors import UnavailableError
 from judgewatch.model.label import Label
 from judgewatch.settings.schema import Settings
 from judgewatch.store.notices import NoticeLog
+from judgewatch_ingest.otlp.columns import Columns
 
 _STALL_SECONDS = 5
 _GROUP_ROWS = 50_000
@@ -38,19 +40,24 @@ class Intake(Protocol):
 
 @dataclass(frozen=True)
 class Parcel:
-    verdicts: pa.Table
+    verdicts: pa.Table | Columns
     labels: Sequence[Label]
     rulings: Sequence[ParentRuling]
 
     @property
+    def size(self) -> int:
+        return self.verdicts.size if isinstance(self.verdicts, Columns) else len(self.verdicts)
+
+    @property
     def is_empty(self) -> bool:
-        return not (self.verdicts.num_rows or self.labels or self.rulings)
+        return not (self.size or self.labels or self.rulings)
 
 
 class Committer:
     def __init__(self, intake: Intake, more_coming: Callable[[], bool]) -> None:
         self._intake, self._more_coming = intake, more_coming
         self._waiting: dict[Future[None], Parcel] = {}
+        self._waiting_rows = 0
         self._changed = threading.Condition()
         self._closing = False
         self._busy_since: float | None = None
@@ -68,6 +75,12 @@ class Committer:
         return self._fault
 
     @property
+    def waiting(self) -> tuple[int, int]:
+        """How many requests, and how many verdicts in them."""
+        with self._changed:
+            return len(self._waiting), self._waiting_rows
+
+    @property
     def idle_seconds(self) -> float:
         return 0 if self._busy_since else time.monotonic() - self._tried_at
 
@@ -77,6 +90,7 @@ class Committer:
         future.add_done_callback(self._forget)
         with self._changed:
             self._waiting[future] = parcel
+            self._waiting_rows += parcel.size
             self._changed.notify()
         return future
 
@@ -88,7 +102,13 @@ class Committer:
 
     def _forget(self, future: Future[None]) -> None:
         with self._changed:
-            self._waiting.pop(future, None)
+            if future in self._waiting:
+                self._take(future)
+
+    def _take(self, future: Future[None]) -> Parcel:
+        parcel = self._waiting.pop(future)
+        self._waiting_rows -= parcel.size
+        return parcel
 
     def _run(self) -> None:
         while (group := self._next_group()) is not None:
@@ -107,10 +127,10 @@ class Committer:
             group, rows = {}, 0
             while self._waiting and rows < _GROUP_ROWS:
                 future = next(iter(self._waiting))
-                parcel = self._waiting.pop(future)
+                parcel = self._take(future)
                 if future.set_running_or_notify_cancel():
                     group[future] = parcel
-                    rows += parcel.verdicts.num_rows
+                    rows += parcel.size
             return group
 
     def _commit(self, group: dict[Future[None], Parcel]) -> None:
@@ -119,7 +139,7 @@ class Committer:
             if labels := [label for parcel in parcels for label in parcel.labels]:
                 self._intake.add_labels(labels)
             self._intake.add_verdicts(
-                pa.concat_tables(parcel.verdicts for parcel in parcels),
+                _one_table(parcel.verdicts for parcel in parcels),
                 rulings=[ruling for parcel in parcels for ruling in parcel.rulings],
             )
         except Exception as error:
@@ -138,3 +158,14 @@ class Committer:
             self._fault = None
             for future in group:
                 future.set_result(None)
+
+
+def _one_table(parts: Iterable[pa.Table | Columns]) -> pa.Table:
+    """In their order, since the first of two verdicts with one id is kept."""
+
+    def tables() -> Iterator[pa.Table]:
+        for are_loose, alike in groupby(parts, lambda part: isinstance(part, Columns)):
+            run: list[Any] = list(alike)
+            yield from [Columns.joined(run).table()] if are_loose else run
+
+    return pa.concat_tables(tables())

@@ -1,5 +1,7 @@
 """Turns the body of an OTLP request into a message."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
 from google.protobuf.message import DecodeError, Message
@@ -26,22 +28,40 @@ def parse_request(signal: Signal, body: bytes, encoding: Encoding) -> Message:
     """Parse an unzipped body. An empty one is an empty request."""
     if encoding == "json":
         return request_from_json(signal, parse_json(body))
-    try:
+    with worded_damage(signal):
         message: Message = from_protobuf(signal, body)
+    return message
+
+
+def skim_request(signal: Signal, body: bytes, encoding: Encoding) -> Message:
+    """Parse less, for `reading`. Both this and the reading belong inside `worded_damage`."""
+    if encoding == "json":
+        return parse_request(signal, body, encoding)
+    _refuse_crowded(body)
+    message: Message = wire.SKIMMED[signal].FromString(body)
+    return message
+
+
+@contextmanager
+def worded_damage(signal: Signal) -> Iterator[None]:
+    try:
+        yield
     except DecodeError:
         raise UndecodableError(
             f"The body is not an OTLP {signal} request in protobuf. Check that it is whole, and"
             " that its signal, Content-Type and Content-Encoding are the ones stated."
         ) from None
-    return message
+
+
+def _refuse_crowded(body: bytes) -> None:
+    if parts.is_crowded(body):
+        raise UndecodableError(_CROWDED)
 
 
 def from_protobuf(signal: Signal, body: bytes) -> Any:
     """Raises DecodeError for bytes that are no such request."""
-    if parts.is_crowded(body):
-        raise UndecodableError(_CROWDED)
+    _refuse_crowded(body)
     message = _REQUESTS[signal].FromString(body)
-    # A field of the wrong type is kept as unknown, and the fast path would read it as a list.
     message.DiscardUnknownFields()
     return message
 

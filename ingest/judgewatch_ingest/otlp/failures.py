@@ -18,6 +18,7 @@ class Failure(Enum):
     UNSUPPORTED = ("request in an unsupported encoding", 415, StatusCode.INVALID_ARGUMENT)
     OVERLOADED = ("request sent back to retry: the writer is behind", 503, StatusCode.UNAVAILABLE)
     STORE_FAULT = ("request sent back to retry: the store failed", 503, StatusCode.UNAVAILABLE)
+    READER_LOST = ("request sent back to retry: the reader ended", 503, StatusCode.UNAVAILABLE)
 
     def __init__(self, cause: str, http_status: int, grpc_status: StatusCode) -> None:
         self.cause = cause

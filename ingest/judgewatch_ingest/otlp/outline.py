@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 
 from judgewatch_ingest.otlp import wire
 from judgewatch_ingest.otlp.attributes import decode_attribute, decode_text
+from judgewatch_ingest.otlp.skimming import SkimmedScope
 
 OPENINFERENCE_KIND, LANGFUSE_KIND = "openinference.span.kind", "langfuse.observation.type"
 # These emitters put one key on every span, and only its value tells a guardrail from a model call.
@@ -39,10 +40,11 @@ def kind_mark(key: str, value: object) -> str:
 
 def by_outline(scope: Any, is_traces: bool, span_names: Set[str]) -> Iterator[Group]:
     """Group one scope's raw records. Those that need a closer look come with no outline."""
-    body = scope.SerializeToString()
-    records = wire.RawRecords.FromString(body).records[:]
+    if not isinstance(scope, SkimmedScope):
+        scope = SkimmedScope(scope.SerializeToString(), "span" if is_traces else "log")
+    records = scope.records()
     try:
-        view = (wire.SpanOutlines if is_traces else wire.LogOutlines).FromString(body)
+        view = (wire.SpanOutlines if is_traces else wire.LogOutlines).FromString(scope.body)
     except DecodeError:
         yield None, records
         return
@@ -52,10 +54,7 @@ def by_outline(scope: Any, is_traces: bool, span_names: Set[str]) -> Iterator[Gr
         for position, span in enumerate(scope.spans):
             if decode_text(span.name) in span_names:
                 outlines[position] = None
-    groups = defaultdict(list)
-    for record, raw in zip(records, outlines, strict=True):
-        groups[raw].append(record)
-    for raw, group in groups.items():
+    for raw, group in _grouped(records, outlines).items():
         if raw is None:
             yield None, group
             continue
@@ -64,17 +63,24 @@ def by_outline(scope: Any, is_traces: bool, span_names: Set[str]) -> Iterator[Gr
         yield from _by_kind(outline, group, kinds) if kinds else [(outline, group)]
 
 
+def _grouped(records: list[bytes], keys: list[Any]) -> dict[Any, list[bytes]]:
+    if keys and keys[0] == keys[-1] and keys.count(keys[0]) == len(keys):
+        return {keys[0]: records}
+    groups = defaultdict(list)
+    for record, key in zip(records, keys, strict=True):
+        groups[key].append(record)
+    return groups
+
+
 def _by_kind(outline: Outline, spans: list[bytes], keys: list[str]) -> Iterator[Group]:
-    attributes = wire.COLUMNS["span"].FromString(b"".join(spans)).attributes
+    attributes = wire.SpanAttributes.FromString(b"".join(spans)).attributes
     each = len(outline.order)
     if len(attributes) != each * len(spans):
         yield None, spans
         return
     positions = {key: position for position, key in enumerate(outline.order)}
-    groups = defaultdict(list)
-    for span, *kinds in zip(spans, *(attributes[positions[k] :: each] for k in keys), strict=True):
-        groups[tuple(kinds)].append(span)
-    for raw_kinds, group in groups.items():
+    kinds = zip(*(attributes[positions[key] :: each] for key in keys), strict=True)
+    for raw_kinds, group in _grouped(spans, list(kinds)).items():
         marks = outline.marks | {kind_mark(*decode_attribute(raw)) for raw in raw_kinds}
         yield replace(outline, marks=marks), group
 

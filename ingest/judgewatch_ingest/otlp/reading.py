@@ -1,8 +1,9 @@
 """Reads the verdicts, labels and notices in a request, with no I/O."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -19,8 +20,11 @@ from judgewatch_ingest.otlp.columns import Columns
 from judgewatch_ingest.otlp.fields import OF_THE_RESOURCE, read_fields
 from judgewatch_ingest.otlp.outline import Outline, by_outline
 from judgewatch_ingest.otlp.record import Carrier, Record
+from judgewatch_ingest.otlp.skimming import SkimmedScope
 from judgewatch_ingest.otlp.source import Source
 
+_Claims = Callable[[Carrier, str, frozenset[str]], list[Adapter]]
+_LONGEST_CACHED = 4096
 _log = logging.getLogger(__name__)
 
 
@@ -38,40 +42,63 @@ def read_request(message: Message, settings: Settings) -> Batch:
 
 def read_table(message: Message, settings: Settings) -> tuple[pa.Table, Batch]:
     """Give what `read_request` gives, faster. The verdicts are in the table, not in the batch."""
-    batch, columns = Batch(), Columns()
-    adapters = registry.adapters(settings)
-    span_names = {name for adapter in adapters for name in adapter.span_names}
-    for source, carrier in _sources(message, settings, batch):
-        before = _findings(batch) + columns.size
-        parse = wire.RECORDS[carrier].FromString
-        damaged: list[Any] = []
-        for outline, records in by_outline(source.raw, carrier == "span", span_names):
-            if outline is None:
-                _read_each(map(parse, records), carrier, source, adapters)
-            else:
-                _read_alike(records, outline, carrier, source, adapters, columns)
-            if outline is None or outline.has_dropped:
-                damaged += map(parse, records)
-        _warn_of_drops(damaged, carrier, source, _findings(batch) + columns.size > before)
+    return tabled(*read_columns(message, settings))
+
+
+def tabled(columns: Columns, batch: Batch) -> tuple[pa.Table, Batch]:
     tables = [columns.table()] if columns.size else []
     if batch.verdicts or not tables:
         tables.append(verdict_table(batch.verdicts))
     return pa.concat_tables(tables), replace(batch, verdicts=[])
 
 
+def read_columns(message: Message, settings: Settings) -> tuple[Columns, Batch]:
+    """The verdicts that could not be read by column are in the batch."""
+    batch, columns = Batch(), Columns()
+    adapters = registry.adapters(settings)
+    claims = _claims_of(tuple(adapters))
+    span_names = {name for adapter in adapters for name in adapter.span_names}
+    for source, carrier in _sources(message, settings, batch):
+        before = _findings(batch) + columns.size
+        parse = wire.RECORDS[carrier].FromString
+        damaged: list[Any] = []
+        ignored = 0
+        for outline, records in by_outline(source.raw, carrier == "span", span_names):
+            if outline is None:
+                _read_each(map(parse, records), carrier, source, adapters)
+            else:
+                ignored += _read_alike(records, outline, carrier, source, claims, columns)
+            if outline is None or outline.has_dropped:
+                damaged += map(parse, records)
+        _count_ignored(carrier, source, ignored)
+        _warn_of_drops(damaged, carrier, source, _findings(batch) + columns.size > before)
+    return columns, batch
+
+
+@lru_cache(maxsize=2)
+def _claims_of(adapters: tuple[Adapter, ...]) -> _Claims:
+    """Services send the same few outlines all day."""
+    claims = partial(claimants, list(adapters))
+    cached = lru_cache(maxsize=1024)(claims)
+    return lambda carrier, scope, marks: (
+        cached if len(scope) + sum(map(len, marks)) <= _LONGEST_CACHED else claims
+    )(carrier, scope, marks)
+
+
 def _sources(
     message: Message, settings: Settings, batch: Batch
 ) -> Iterator[tuple[Source, Carrier]]:
     is_traces = "resource_spans" in message.DESCRIPTOR.fields_by_name
-    kind = wire.Traces if is_traces else wire.Logs
-    # A request in the published schema is read too.
+    carrier: Carrier = "span" if is_traces else "log"
+    kind = wire.SKIMMED["traces" if is_traces else "logs"]
+    # A request that is parsed in full, or in the published schema, is read too.
     request: Any = (
         message if type(message) is kind else kind.FromString(message.SerializeToString())
     )
     for resource in request.resource_spans if is_traces else request.resource_logs:
         defaults = read_fields(OF_THE_RESOURCE, decode_attributes(resource.resource.attributes))
-        for scope in resource.scope_spans if is_traces else resource.scope_logs:
-            yield Source(scope, defaults, settings, batch), "span" if is_traces else "log"
+        for body in resource.scopes:
+            yield Source(SkimmedScope(body, carrier), defaults, settings, batch), carrier
 
 
 def _read_alike(
@@ -79,16 +106,14 @@ def _read_alike(
     outline: Outline,
     carrier: Carrier,
     source: Source,
-    adapters: list[Adapter],
+    claims: _Claims,
     columns: Columns,
-) -> None:
-    own = claimants(adapters, carrier, source.scope, outline.marks)
-    of_events = []
-    if outline.event_marks:
-        of_events = claimants(adapters, "event", source.scope, outline.event_marks)
+) -> int:
+    """Gives how many of the records held nothing."""
+    own = claims(carrier, source.scope, outline.marks)
+    of_events = claims("event", source.scope, outline.event_marks) if outline.event_marks else []
     if not (own or of_events):
-        _count_ignored(carrier, source, len(records))
-        return
+        return len(records)
     records = columns.take(records, outline, carrier, source, own, of_events)
     ignored = 0
     for raw in map(wire.RECORDS[carrier].FromString, records):
@@ -97,7 +122,7 @@ def _read_alike(
             _offer(event, claimants(of_events, "event", source.scope, event.marks))
         _offer(record, own)
         ignored += not record.was_read
-    _count_ignored(carrier, source, ignored)
+    return ignored
 
 
 def _read_each(records: Any, carrier: Carrier, source: Source, adapters: list[Adapter]) -> None:

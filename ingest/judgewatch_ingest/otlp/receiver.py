@@ -20,9 +20,10 @@ from judgewatch.model.errors import UnavailableError
 from judgewatch.model.text import clean_text
 from judgewatch.runtime.forwarder import Forwarder
 from judgewatch_ingest.otlp.committer import Committer, Intake, Parcel
-from judgewatch_ingest.otlp.decode import Encoding, Signal, UndecodableError, parse_request
+from judgewatch_ingest.otlp.decode import Encoding, Signal, UndecodableError
 from judgewatch_ingest.otlp.failures import Failure, RefusalError
-from judgewatch_ingest.otlp.reading import read_table
+from judgewatch_ingest.otlp.reader_child import read_body
+from judgewatch_ingest.otlp.reader_process import ReaderLostError, ReaderProcess
 
 AnySignal = Literal[Signal, "metrics"]
 REQUEST_LIMIT = 64 * 2**20
@@ -31,6 +32,8 @@ IN_FLIGHT_LIMIT = 2 * REQUEST_LIMIT
 # Under the Collector's 5-second gRPC deadline, so that a sender hears why it must retry.
 COMMIT_WAIT_SECONDS = 4.0
 _TRY_AGAIN_SECONDS = 15
+_READS_UNDER_WAY = 4  # So that the reader process finds its next request waiting.
+_LARGE_COMMIT = 4000  # Verdicts. Below it, most of a commit's cost is fixed.
 _METRICS = Notice("ignored", "metrics request")
 _log = logging.getLogger(__name__)
 
@@ -52,14 +55,15 @@ class Reservation:
 
 
 class Receiver:
-    """Used from one event loop."""
+    """Used from one event loop. Without a `reader`, it reads requests on a thread of its own."""
 
-    def __init__(self, intake: Intake) -> None:
+    def __init__(self, intake: Intake, reader: ReaderProcess | None = None) -> None:
         self.intake = intake
         self.in_flight = 0
         self._decoding = 0
-        self.committer = Committer(intake, lambda: self._decoding > 0)
-        self._decoder = ThreadPoolExecutor(1, "decoder")
+        self._read_body = reader.read if reader else read_body
+        self.committer = Committer(intake, self._is_more_coming)
+        self._decoder = ThreadPoolExecutor(_READS_UNDER_WAY if reader else 1, "decoder")
 
     @property
     def problem(self) -> str | None:
@@ -69,6 +73,11 @@ class Receiver:
         # A load balancer sends a failing receiver nothing, so no commit would show it healed.
         is_recent = self.committer.idle_seconds < _TRY_AGAIN_SECONDS
         return self.intake.buffer.problem or (self.committer.problem if is_recent else None)
+
+    def _is_more_coming(self) -> bool:
+        """Once a commit is large enough, it need not wait for the second half of the requests."""
+        requests, verdicts = self.committer.waiting
+        return self._decoding > (requests if verdicts >= _LARGE_COMMIT else 0)
 
     def close(self) -> None:
         self._decoder.shutdown()
@@ -108,14 +117,17 @@ class Receiver:
         self, signal: Signal, body: bytes, encoding: Encoding
     ) -> tuple[Parcel, Counter[Notice]]:
         try:
-            table, batch = read_table(parse_request(signal, body, encoding), self.intake.settings)
+            table, batch = self._read_body(signal, body, encoding, self.intake.settings)
+        except ReaderLostError:
+            reason = "The process that reads requests ended, and is restarted. Send it again."
+            raise RefusalError(Failure.READER_LOST, reason) from None
         except UndecodableError as error:
             raise RefusalError(Failure.UNDECODABLE, str(error)) from None
         return Parcel(table, batch.labels, batch.rulings), batch.notices
 
     async def _commit(self, parcel: Parcel) -> None:
         # A large request gets more time, or it could never be acknowledged.
-        patience = COMMIT_WAIT_SECONDS + parcel.verdicts.num_rows / 5000
+        patience = COMMIT_WAIT_SECONDS + parcel.size / 5000
         try:
             await asyncio.wait_for(asyncio.wrap_future(self.committer.submit(parcel)), patience)
         except TimeoutError:

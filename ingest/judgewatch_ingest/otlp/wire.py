@@ -85,6 +85,14 @@ SCHEMA: dict[str, dict[str, Field]] = {
 # Other readings of the same bytes. Where a list is declared as one message, protobuf merges its
 # entries, and so gathers their keys or values in C.
 _VIEWS: dict[str, dict[str, Field]] = {
+    "SkimmedTraces": {"resource_spans": Field(1, "SkimmedResource", repeated=True)},
+    "SkimmedLogs": {"resource_logs": Field(1, "SkimmedResource", repeated=True)},
+    "SkimmedResource": {
+        "resource": Field(1, "Resource"),
+        "scopes": Field(2, "bytes", repeated=True),
+    },
+    "RawScope": {"scope": Field(1, "Scope"), "records": Field(2, "bytes", repeated=True)},
+    "SpanAttributes": {"attributes": _attributes(9)},
     "RawRecords": {"records": Field(2, "bytes", repeated=True)},
     "SpanOutlines": {"records": Field(2, "SpanOutline", repeated=True)},
     "SpanOutline": {
@@ -170,6 +178,9 @@ KeyValue, AnyValue, Keys = _CLASSES["KeyValue"], _CLASSES["AnyValue"], _CLASSES[
 SpanOutlines, SpanOutline = _CLASSES["SpanOutlines"], _CLASSES["SpanOutline"]
 LogOutlines, LogOutline = _CLASSES["LogOutlines"], _CLASSES["LogOutline"]
 RawRecords, Column, Tally = _CLASSES["RawRecords"], _CLASSES["Column"], _CLASSES["Tally"]
+RawScope, SpanAttributes = _CLASSES["RawScope"], _CLASSES["SpanAttributes"]
+SKIMMED = {"traces": _CLASSES["SkimmedTraces"], "logs": _CLASSES["SkimmedLogs"]}
+SCOPES = {"span": _CLASSES["ScopeSpans"], "log": _CLASSES["ScopeLogs"]}
 RECORDS = {kind: _CLASSES[kind.title()] for kind in ("span", "event", "log")}
 COLUMNS = {kind: _CLASSES[f"{kind.title()}Columns"] for kind in RECORDS}
 STATUS_ERROR = 2

@@ -22,6 +22,7 @@ from judgewatch_ingest.api.app import http_app
 from judgewatch_ingest.api.receiving import receiving_app
 from judgewatch_ingest.otlp.committer import Intake
 from judgewatch_ingest.otlp.grpc import grpc_server
+from judgewatch_ingest.otlp.reader_process import ReaderProcess
 from judgewatch_ingest.otlp.receiver import Receiver
 from judgewatch_ingest.server.ports import Listening, free_port, listen
 from judgewatch_ingest.server.routines import running_routines
@@ -50,7 +51,7 @@ def serving(folder: Folder, listening: Listening, access: Access) -> Iterator[Se
         if workspace.cluster:
             name = f"{socket.gethostname()} (serve)"
             intake = stack.enter_context(closing(Forwarder(folder, name)))
-        receiver = stack.enter_context(closing(Receiver(intake)))
+        receiver = _receiver(stack, intake)
         tls, url = listening.tls, listening.url(http.getsockname()[1])
         address = ServerAddress(url, access.credential, tls.own_certificate if tls else None)
         app = http_app(workspace, receiver, access)
@@ -72,7 +73,7 @@ def receiving(
         stack.enter_context(_holding(folder))
         http, grpc_port = _claim_ports(stack, listening)
         forwarder = stack.enter_context(closing(Forwarder(folder, name)))
-        receiver = stack.enter_context(closing(Receiver(forwarder)))
+        receiver = _receiver(stack, forwarder)
         tls, url = listening.tls, listening.url(http.getsockname()[1])
         app = receiving_app(forwarder, receiver, access)
         ports = _Ports(app, receiver, access, http, listening.bound(grpc_port), tls)
@@ -83,6 +84,11 @@ def receiving(
         stack.enter_context(ports.open())
         stack.callback(folder.withdraw_address)
         yield url, grpc_port
+
+
+def _receiver(stack: ExitStack, intake: Intake) -> Receiver:
+    reader = stack.enter_context(closing(ReaderProcess()))
+    return stack.enter_context(closing(Receiver(intake, reader)))
 
 
 def _claim_ports(stack: ExitStack, listening: Listening) -> tuple[socket.socket, int]:
@@ -142,7 +148,7 @@ class _Ports:
 
     @contextmanager
     def open(self) -> Iterator[None]:
-        thread = threading.Thread(target=lambda: asyncio.run(self._run()), name="ports")
+        thread = threading.Thread(target=self._loop, name="ports")
         thread.start()
         try:
             self._started.result()
@@ -150,6 +156,10 @@ class _Ports:
         finally:
             self._http.should_exit = True
             thread.join()
+
+    def _loop(self) -> None:
+        with asyncio.Runner(loop_factory=self._http.config.get_loop_factory()) as runner:
+            runner.run(self._run())
 
     async def _run(self) -> None:
         try:
