@@ -1,5 +1,6 @@
 """The dashboard's process: Streamlit behind the guard."""
 
+import gc
 import os
 import sys
 import threading
@@ -17,6 +18,7 @@ from judgewatch_dashboard.launch import Launch, client_secret, launch
 def main() -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     discover()  # Pages import these, which would make the first visitor wait.
+    gc.freeze()
     given = launch()
     if given.login.header:
         # Or uvicorn would report the visitor's address in place of the proxy's.

@@ -16,6 +16,7 @@ class Context:
     cluster_warning: str | None  # Why the newest verdicts may be missing.
     serving: bool
     simulated: bool
+    standing: str = ""  # Changes with everything but live traffic and the time.
 
 
 @operation
@@ -27,4 +28,5 @@ def context(ws: Workspace) -> Context:
         cluster_warning=cluster_warning(ws),
         serving=ws.serving,
         simulated=ws.folder is not None and ws.folder.demo_mark.exists(),
+        standing=f"{ws.state.edits}/{ws.verdicts.rewrites}",
     )

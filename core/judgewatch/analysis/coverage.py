@@ -14,6 +14,7 @@ from judgewatch.store.tables import DECISION_COUNTS
 
 # Every page asks for these notes, and on a large store new verdicts hardly move them.
 _VERDICTS_A_SECOND, _LONGEST_SECONDS = 100_000, 30
+_LARGE_STORE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Catalog:
     first: datetime | None
     last: datetime | None
     choices: dict[str, list[str]]  # The values that each filter can take.
+
+    @property
+    def is_large(self) -> bool:
+        return self.verdicts >= _LARGE_STORE
 
 
 @operation

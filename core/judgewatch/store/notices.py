@@ -26,7 +26,7 @@ class NoticeLog:
     """Counts in memory and saves on `flush`, so it can still say why the store is failing."""
 
     def __init__(self, state: StateStore | None) -> None:
-        self._saved = state.collection("notice", Tally, quiet=True) if state else None
+        self._saved = state.collection("notice", Tally, quiet=True, ticking=True) if state else None
         known = self._saved.all().values() if self._saved else ()
         self._tallies = {tally.notice: tally for tally in known}
         self._unsaved: set[Notice] = set()

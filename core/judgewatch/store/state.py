@@ -31,27 +31,42 @@ class StateStore:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.revision = 0
+        self.edits = 0  # Also counts quiet changes, except for those that traffic brings.
         # Hold it to read and then write without another thread coming between.
         self.lock = threading.RLock()
         self.labels = LabelStore(self)
 
-    def collection(self, kind: str, shape: type[T], *, quiet: bool = False) -> "Collection[T]":
-        """Records of one kind. Changing a `quiet` one leaves cached answers standing."""
-        return Collection(self, kind, _adapter(cast(Any, shape)), quiet)
+    def collection(
+        self, kind: str, shape: type[T], *, quiet: bool = False, ticking: bool = False
+    ) -> "Collection[T]":
+        """Records of one kind. Changing a `quiet` one leaves cached answers standing.
+
+        A `ticking` one changes all the time under traffic, so pages need not follow it at once.
+        """
+        return Collection(self, kind, _adapter(cast(Any, shape)), quiet, ticking)
 
     @contextmanager
-    def changing(self, *, quiet: bool = False) -> Iterator[Session]:
+    def changing(self, *, quiet: bool = False, ticking: bool = False) -> Iterator[Session]:
         with self.lock:
             with self.database.session() as session:
                 yield session
             self.revision += not quiet
+            self.edits += not ticking
 
 
 class Collection(Generic[T]):
     """Stored as JSON, so a field added later needs a default, and none may be renamed."""
 
-    def __init__(self, state: StateStore, kind: str, shape: TypeAdapter[T], quiet: bool) -> None:
+    def __init__(
+        self,
+        state: StateStore,
+        kind: str,
+        shape: TypeAdapter[T],
+        quiet: bool,
+        ticking: bool = False,
+    ) -> None:
         self._state, self._kind, self._shape, self._quiet = state, kind, shape, quiet
+        self._ticking = ticking
 
     def get(self, key: str) -> T | None:
         return self._read(records.c.key == key).get(key)
@@ -69,7 +84,7 @@ class Collection(Generic[T]):
         if not keys.num_rows:
             return
         bodies = [self._shape.dump_json(value).decode() for value in values.values()]
-        with self._state.changing(quiet=self._quiet) as session:
+        with self._state.changing(quiet=self._quiet, ticking=self._ticking) as session:
             with session.bound("replaced", keys) as replaced:
                 is_replaced = records.c.key.in_(sa.select(replaced))
                 session.execute(records.delete().where(records.c.kind == self._kind, is_replaced))

@@ -14,7 +14,7 @@ from judgewatch_dashboard.parts.filters import filter_bar, period_words
 from judgewatch_dashboard.parts.first_verdict import stop_if_empty
 from judgewatch_dashboard.parts.plot import palette, plot
 from judgewatch_dashboard.parts.rate_chart import draw_series
-from judgewatch_dashboard.parts.server import ask, calendar
+from judgewatch_dashboard.parts.server import calendar, recall
 from judgewatch_dashboard.parts.text import conclusion, md, md_link, page_of, state_badge, table
 
 _KINDS = {
@@ -52,7 +52,7 @@ def table_row(view: SeriesView) -> dict[str, str]:
 stop_if_empty()
 st.set_page_config(run_every=30)
 with filter_bar() as scope:
-    monitors = ask(monitors_worst_first, scope)
+    monitors = recall(monitors_worst_first, scope)
     if (asked := st.query_params.get("monitor")) and asked not in monitors:
         monitors.append(asked)
     monitor = choice("Monitor", "monitor", monitors) if monitors else None
@@ -61,7 +61,7 @@ if monitor is None:
     conclusion("No verdict matches this period and these filters.")
     st.stop()
 
-view = ask(monitor_view, scope, monitor)
+view = recall(monitor_view, scope, monitor)
 conclusion(view.sentence)
 if not view.series:
     st.stop()
@@ -72,7 +72,9 @@ shown = page_of(categories, 9, f"categories_of_{monitor}")
 told = view.open_incidents[0].category if view.open_incidents else None
 charted = sorted((whole, *shown), key=lambda one: one.rate.category != told)
 names = tuple(one.rate.category for one in charted)
-history = ask(rate_history, scope, monitor, names, None if grain == "auto" else cast(Grain, grain))
+history = recall(
+    rate_history, scope, monitor, names, None if grain == "auto" else cast(Grain, grain)
+)
 
 with chart:
     if history:

@@ -13,7 +13,7 @@ from judgewatch_dashboard.parts.address import choice, link, url_of
 from judgewatch_dashboard.parts.agreement_items import items_part, strays_part
 from judgewatch_dashboard.parts.filters import filter_bar
 from judgewatch_dashboard.parts.first_verdict import stop_if_empty
-from judgewatch_dashboard.parts.server import ask
+from judgewatch_dashboard.parts.server import recall
 from judgewatch_dashboard.parts.text import conclusion, md, md_link, page_of, state_badge
 from judgewatch_dashboard.parts.upload import upload_part
 
@@ -32,7 +32,7 @@ def notes(row: AgreementRow) -> None:
 
 def open_incidents(row: AgreementRow, scope: Scope) -> None:
     """A long period's average would hide a recent fall."""
-    for one in ask(open_agreement_incidents, scope.only(row.monitor)):
+    for one in recall(open_agreement_incidents, scope.only(row.monitor)):
         told = md_link(one.summary, url_of("incidents", incident=one.id))
         st.markdown(f"{state_badge('Open incident', alarm=True)} {told}")
 
@@ -52,7 +52,7 @@ def more_labels(row: AgreementRow, scope: Scope) -> None:
                     width=220,
                 )
             )
-            (asked,) = ask(agreement, scope.only(row.monitor), None, False, width)
+            (asked,) = recall(agreement, scope.only(row.monitor), None, False, width)
             words = wording.more_labels_words(asked, width)
             st.markdown(md(words or "The recall interval is that narrow already."), width="content")
         link("spot_checks", "Draw a spot check", monitor=row.monitor, category=row.category)
@@ -62,11 +62,13 @@ def more_labels(row: AgreementRow, scope: Scope) -> None:
 
 stop_if_empty()
 with filter_bar() as scope:
-    monitors = {one.monitor: one for one in worst_first(ask(agreement, scope, None, False, None))}
+    monitors = {
+        one.monitor: one for one in worst_first(recall(agreement, scope, None, False, None))
+    }
     asked = st.query_params.get("monitor")
     names = list(dict.fromkeys([*monitors, *([asked] if asked else [])]))
     monitor = choice("Monitor", "monitor", names) if names else ""
-    rows = ask(agreement, scope.only(monitor), None, True, None) if monitor in monitors else []
+    rows = recall(agreement, scope.only(monitor), None, True, None) if monitor in monitors else []
     series = {one.category or "": one for one in rows}
     category = ""
     if len(series) > 1:

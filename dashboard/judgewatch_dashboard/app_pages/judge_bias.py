@@ -9,7 +9,7 @@ from judgewatch_dashboard.parts.bias_overview import bias_overview
 from judgewatch_dashboard.parts.filters import filter_bar
 from judgewatch_dashboard.parts.first_verdict import stop_if_empty
 from judgewatch_dashboard.parts.remedies import remedies_part
-from judgewatch_dashboard.parts.server import ask
+from judgewatch_dashboard.parts.server import recall
 from judgewatch_dashboard.parts.text import conclusion, md
 
 ALL = "(all monitors)"
@@ -17,7 +17,7 @@ ALL = "(all monitors)"
 stop_if_empty()
 with filter_bar() as scope:
     with st.spinner("Checking each judge…"):
-        reports = {report.monitor: report for report in ask(bias, scope)}
+        reports = {report.monitor: report for report in recall(bias, scope)}
     names = sorted(reports) if len(reports) == 1 else [ALL, *sorted(reports)]
     chosen = choice("Monitor", "monitor", names, words=lambda n: "All monitors" if n == ALL else n)
 

@@ -14,20 +14,20 @@ from judgewatch_dashboard.parts.filters import filter_bar, period_words
 from judgewatch_dashboard.parts.first_verdict import stop_if_empty
 from judgewatch_dashboard.parts.person import name_input, person
 from judgewatch_dashboard.parts.review_desk import dispute_part, review_part, turn_for
-from judgewatch_dashboard.parts.server import ask, calendar
+from judgewatch_dashboard.parts.server import calendar, recall
 from judgewatch_dashboard.parts.spot_check_batches import batches_table, draw_part, sheet_part
 from judgewatch_dashboard.parts.text import conclusion, md, page_of
 from judgewatch_dashboard.parts.upload import upload_part
 
 
 def draw(scope: Scope, known: list[BatchProgress]) -> None:
-    week = ask(weekly_labels)
+    week = recall(weekly_labels)
     conclusion(f"{counted(week.done, 'item')} reviewed this week, of a budget of {week.budget:,}.")
     with st.container(horizontal=True):
         if batch := next((one for one in known if one.open), None):
             said = f"{counted(batch.open, 'drawn item')} still to review"
             link("spot_checks", said, view="review", batch=batch.id)
-        if tied := len(ask(disputes, scope)):
+        if tied := len(recall(disputes, scope)):
             link("spot_checks", f"{counted(tied, 'dispute')} to settle", view="disputes")
     draw_part(scope, week.budget - week.done)
     if known:
@@ -59,14 +59,14 @@ def review(batch_id: str) -> None:
 def results(batch: BatchProgress) -> None:
     scope = batch.scope.only(*batch.monitors)
     st.subheader(md(f"Estimates {period_words(scope)}"), anchor=False)
-    rows = worst_first(ask(agreement, scope, None, False, None))
+    rows = worst_first(recall(agreement, scope, None, False, None))
     peers_table(page_of(rows, 15, "results"), "Monitor", since=scope.since, until=scope.until)
     link("human_agreement", "See what was missed", since=scope.since, until=scope.until)
 
 
 def settle_disputes(scope: Scope) -> None:
     monitor = st.query_params.get("monitor")
-    waiting = ask(disputes, scope.only(monitor) if monitor else scope)
+    waiting = recall(disputes, scope.only(monitor) if monitor else scope)
     of_monitor = f" of {monitor}" if monitor else ""
     if not waiting:
         conclusion(f"No item{of_monitor} is disputed {period_words(scope)}.")
@@ -81,7 +81,7 @@ def settle_disputes(scope: Scope) -> None:
 
 
 stop_if_empty()
-known = {one.id: one for one in ask(batches)}
+known = {one.id: one for one in recall(batches)}
 unfinished = next((one.id for one in known.values() if one.open), None)
 given = st.query_params
 resumes = given.get("batch") in known or (unfinished and not {"monitor", "incident"} & set(given))

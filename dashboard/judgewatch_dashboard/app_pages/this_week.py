@@ -21,7 +21,7 @@ from judgewatch_dashboard.parts.filters import filter_bar
 from judgewatch_dashboard.parts.first_verdict import stop_if_empty
 from judgewatch_dashboard.parts.person import name_input, person
 from judgewatch_dashboard.parts.scorecard import scorecard_part
-from judgewatch_dashboard.parts.server import ask, calendar, client, settings, stored
+from judgewatch_dashboard.parts.server import ask, calendar, client, recall, settings, stored
 from judgewatch_dashboard.parts.text import conclusion, md, page_of, table
 
 _EVERYONE = ""
@@ -92,7 +92,7 @@ if stored().last is None:
 
 owner, is_live = st.query_params.get("owner") or None, "live" in st.query_params
 scope = current_scope().during(None, None)
-review = ask(weekly_review, scope, st.query_params.get("week"), owner, is_live)
+review = recall(weekly_review, scope, st.query_params.get("week"), owner, is_live)
 # Closing keeps the figures that were on the screen, not those fetched by the click.
 seen, st.session_state["_seen_review"] = st.session_state.get("_seen_review", review), review
 
@@ -111,7 +111,7 @@ with filter_bar(period=False, notes=False) as scope:
 
 conclusion(review.sentence)
 st.caption(md(words.standing_words(review, calendar())))
-if (status := ask(detection_status)).stale:
+if (status := recall(detection_status)).stale:
     st.error(md(status.sentence), title="Detection has stopped")
 if review.closed_at:
     moved_part(review)

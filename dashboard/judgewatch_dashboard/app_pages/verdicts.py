@@ -10,7 +10,7 @@ from judgewatch.model.text import counted
 from judgewatch_dashboard.parts.address import choice, link, set_parameters
 from judgewatch_dashboard.parts.filters import filter_bar, period_words
 from judgewatch_dashboard.parts.first_verdict import stop_if_empty
-from judgewatch_dashboard.parts.server import ask, calendar, settings, stored
+from judgewatch_dashboard.parts.server import calendar, recall, settings, stored
 from judgewatch_dashboard.parts.text import conclusion, md, page_of, state_badge
 
 _ANY = ""
@@ -77,7 +77,7 @@ search = st.text_input(
     on_change=lambda: set_parameters(search=st.session_state["_search"].strip() or None),
 )
 if search:
-    found = ask(browse, Scope(), search=search)
+    found = recall(browse, Scope(), search=search)
     monitors = counted(len({row.monitor for row in found.rows}), "monitor")
     conclusion(
         f"{counted(found.total, 'ruling')} by {monitors} on {search}, in all data."
@@ -87,13 +87,13 @@ if search:
 else:
     with filter_bar() as scope:
         monitor = optional("Monitor", "monitor", stored().choices["monitor"], 230)
-        names = ask(category_names, monitor) if monitor else []
+        names = recall(category_names, monitor) if monitor else []
         category = optional("Category", "category", names, 190)
         if st.query_params.get("decision") not in get_args(DecisionFilter):
             set_parameters(decision=None)
         decision = optional("Decision", "decision", list(get_args(DecisionFilter)), 160)
     narrowed = scope.only(monitor) if monitor else scope
-    found = ask(browse, narrowed, category, cast(DecisionFilter | None, decision), limit=200)
+    found = recall(browse, narrowed, category, cast(DecisionFilter | None, decision), limit=200)
     kind = _DECISION_WORDS.get(decision, f"{decision} ") if decision else ""
     whose = f" of {monitor}" if monitor else ""
     conclusion(f"{counted(found.total, f'{kind}verdict')}{whose} {period_words(scope)}.")

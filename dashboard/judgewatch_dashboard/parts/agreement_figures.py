@@ -15,7 +15,7 @@ from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent, percent_range
 from judgewatch_dashboard.parts.address import Parameter, choice, url_of
 from judgewatch_dashboard.parts.plot import palette, plot
-from judgewatch_dashboard.parts.server import ask, calendar
+from judgewatch_dashboard.parts.server import calendar, recall
 from judgewatch_dashboard.parts.text import md, md_link, state_badge, table
 
 _MORE = "needs more labels"
@@ -101,7 +101,7 @@ def matrix(row: AgreementRow) -> None:
 
 
 def further_figures(row: AgreementRow, scope: Scope) -> None:
-    among = ask(reviewers, scope.only(row.monitor), row.category)
+    among = recall(reviewers, scope.only(row.monitor), row.category)
     alpha = wording.number_words(among.alpha)
     alpha += f"; unanimous on {among.unanimous:,} of {counted(among.items, 'item')}"
     figures = {
@@ -145,7 +145,9 @@ def trends(row: AgreementRow, scope: Scope) -> None:
     split = cast(
         Split, choice("Split", "by", list(_SPLITS), words=_SPLITS.__getitem__, buttons=True)
     )
-    found = ask(agreement, scope.only(row.monitor), split, bool(row.category), None, row.category)
+    found = recall(
+        agreement, scope.only(row.monitor), split, bool(row.category), None, row.category
+    )
     rows = [one for one in found if one.category == row.category]
     if not any(one.labelled for one in rows):
         st.caption("No labelled verdict has a time, so there is nothing to chart by week.")

@@ -13,7 +13,7 @@ from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch_dashboard.parts.address import choice, link
-from judgewatch_dashboard.parts.server import ask, calendar, client
+from judgewatch_dashboard.parts.server import calendar, client, recall
 from judgewatch_dashboard.parts.text import md, page_of, state_badge, table
 from judgewatch_ingest.files.writers import table_bytes
 
@@ -45,7 +45,7 @@ def items_part(row: AgreementRow, scope: Scope) -> None:
         listing = cast(
             Listing, choice("Show", "show", list(_LISTINGS), words=_LISTINGS.__getitem__)
         )
-        total = ask(reviewed_items, scope, listing, row.category, 0).total
+        total = recall(reviewed_items, scope, listing, row.category, 0).total
         first = 0
         if total > _PAGE:
             key = f"items/{row.monitor}/{row.category}/{listing}"
@@ -60,7 +60,7 @@ def items_part(row: AgreementRow, scope: Scope) -> None:
             icon=":material/download:",
             on_click="ignore",
         )
-    for item in ask(reviewed_items, scope, listing, row.category, _PAGE, first).items:
+    for item in recall(reviewed_items, scope, listing, row.category, _PAGE, first).items:
         _item(item)
 
 
@@ -96,7 +96,7 @@ def votes_part(labels: Sequence[Label]) -> None:
 
 
 def strays_part() -> None:
-    reach = ask(label_reach)
+    reach = recall(label_reach)
     kinds = ((reach.unmatched, "unmatched label"), (reach.ambiguous, "ambiguous label"))
     if not (parts := [counted(number, noun) for number, noun in kinds if number]):
         return
@@ -111,6 +111,6 @@ def strays_part() -> None:
                     "Label": RULINGS[stray.label.label],
                     "Why it is left out": md(stray.reason),
                 }
-                for stray in page_of(ask(stray_labels), _PAGE, "strays_page")
+                for stray in page_of(recall(stray_labels), _PAGE, "strays_page")
             ]
             table(rows, "Labels that are left out")

@@ -12,7 +12,7 @@ from judgewatch.model.text import percent
 from judgewatch_dashboard.parts.address import choice, link
 from judgewatch_dashboard.parts.bias_text import with_code
 from judgewatch_dashboard.parts.plot import palette, plot
-from judgewatch_dashboard.parts.server import ask, calendar
+from judgewatch_dashboard.parts.server import calendar, recall
 from judgewatch_dashboard.parts.text import conclusion, md, state_badge, table
 
 _TARGETS = ("0.5", "0.7", "0.8", "0.9", "0.95", "0.99")
@@ -94,7 +94,7 @@ def _scores(spread: ScoreSpread) -> None:
 
 
 def _thresholds(monitor: str, scope: Scope, said: str) -> None:
-    (study,) = ask(thresholds, scope.only(monitor))
+    (study,) = recall(thresholds, scope.only(monitor))
     if not study.curve:
         return
     if study.suggestion:
@@ -109,7 +109,7 @@ def _thresholds(monitor: str, scope: Scope, said: str) -> None:
             show_label=True,
         )
         if target != usual:
-            (study,) = ask(thresholds, scope.only(monitor), float(target))
+            (study,) = recall(thresholds, scope.only(monitor), float(target))
         if study.sentence != said:
             st.markdown(md(study.sentence))
     figure = charts.threshold_curve(study, palette())

@@ -6,12 +6,12 @@ from judgewatch.analysis.causes.phrases import series_name
 from judgewatch.analysis.handling import exclude_window, excluded_windows, remove_excluded_window
 from judgewatch.model.errors import UsageError
 from judgewatch_dashboard.parts.person import name_input, person
-from judgewatch_dashboard.parts.server import ask, calendar, stored
+from judgewatch_dashboard.parts.server import ask, calendar, recall, stored
 from judgewatch_dashboard.parts.text import md
 
 
 def exclusions_part() -> None:
-    windows, say = ask(excluded_windows), calendar().say
+    windows, say = recall(excluded_windows), calendar().say
     st.subheader("Left out of baselines", anchor=False)
     if not windows:
         st.caption(

@@ -14,7 +14,7 @@ from judgewatch_dashboard.parts.address import (
     choose_filters,
     current_scope,
 )
-from judgewatch_dashboard.parts.server import ask, calendar, stored
+from judgewatch_dashboard.parts.server import calendar, recall, stored
 from judgewatch_dashboard.parts.text import md
 
 _ALL, _CUSTOM = "all", "custom"
@@ -38,7 +38,7 @@ def filter_bar(*, period: bool = True, notes: bool = True) -> Iterator[Scope]:
             cleared = dict.fromkeys(FILTER_PARAMETERS.values())
             st.button("Clear filters", type="tertiary", on_click=choose_filters, kwargs=cleared)
     lines = [f"Only {_title(name).lower()} {', '.join(values)}." for name, values in active.items()]
-    if lines := lines + (ask(left_out, scope) if notes else []):
+    if lines := lines + (recall(left_out, scope) if notes else []):
         st.caption(md(" ".join(lines)))
 
 

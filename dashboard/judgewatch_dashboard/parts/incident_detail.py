@@ -24,7 +24,7 @@ from judgewatch_dashboard.parts.incident_actions import actions_row, history_par
 from judgewatch_dashboard.parts.incident_list import badges, warn_if_stale
 from judgewatch_dashboard.parts.plot import palette, plot
 from judgewatch_dashboard.parts.rate_chart import rate_chart
-from judgewatch_dashboard.parts.server import ask, calendar, client, settings
+from judgewatch_dashboard.parts.server import ask, calendar, client, recall, settings
 from judgewatch_dashboard.parts.text import conclusion, md, state_badge
 from judgewatch_ingest.files.writers import table_bytes
 
@@ -53,7 +53,7 @@ def incident_page(incident_id: str) -> None:
         st.space("stretch")
         actions_row(one)
     conclusion(f"{headline(incident)}.")
-    warn_if_stale(ask(detection_status))
+    warn_if_stale(recall(detection_status))
     st.markdown(f"{badges(one)} &nbsp; **{md(incident.summary)}**")
     chart, words = st.columns([3, 2], gap="medium")
     with chart:
@@ -77,7 +77,7 @@ def _main_chart(incident: Incident, scope: Scope, window: tuple[datetime, dateti
         rate_chart(shown, incident.monitor, incident.category)
         return
     grain: Grain = "hour" if end - start < _LONG_SILENCE else "day"
-    if history := ask(rate_history, shown, incident.monitor, (None,), grain):
+    if history := recall(rate_history, shown, incident.monitor, (None,), grain):
         figure = silence_chart(history, incident, calendar(), palette())
         plot(figure, "silence", f"Verdicts of {incident.monitor} by {grain}")
 

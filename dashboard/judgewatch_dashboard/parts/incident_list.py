@@ -10,7 +10,7 @@ from judgewatch.model.text import counted
 from judgewatch_dashboard.parts.address import link
 from judgewatch_dashboard.parts.exclusions import exclusions_part
 from judgewatch_dashboard.parts.filters import filter_bar
-from judgewatch_dashboard.parts.server import ask, calendar
+from judgewatch_dashboard.parts.server import calendar, recall
 from judgewatch_dashboard.parts.text import conclusion, md, page_of, state_badge
 
 _INCIDENTS_A_PAGE = 12
@@ -29,8 +29,8 @@ _WATCH_STATES = {
 
 def incident_list() -> None:
     with filter_bar() as scope:
-        found, watches = ask(handled_incidents, scope), ask(series_watch, scope)
-        status = ask(detection_status)
+        found, watches = recall(handled_incidents, scope), recall(series_watch, scope)
+        status = recall(detection_status)
     conclusion(_conclusion(found, watches, status))
     warn_if_stale(status)
     if scope.judge_version or scope.generator_model:

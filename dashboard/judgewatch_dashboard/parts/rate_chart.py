@@ -10,7 +10,7 @@ from judgewatch.model.calendar import Grain
 from judgewatch.model.scope import Scope
 from judgewatch_dashboard.parts.address import go_to
 from judgewatch_dashboard.parts.plot import palette
-from judgewatch_dashboard.parts.server import ask, calendar
+from judgewatch_dashboard.parts.server import calendar, recall
 
 
 def rate_chart(
@@ -20,7 +20,7 @@ def rate_chart(
     by: Grain | None = None,
     key: str = "rate",
 ) -> None:
-    if history := ask(rate_history, scope, monitor, (category,), by):
+    if history := recall(rate_history, scope, monitor, (category,), by):
         draw_series(scope, history, history.series[0], key)
     else:
         st.caption("No verdict in this period has a time, so there is no chart.")

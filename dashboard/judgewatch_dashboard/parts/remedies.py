@@ -28,7 +28,7 @@ from judgewatch_dashboard.parts.address import choice, link, set_parameters
 from judgewatch_dashboard.parts.bias_text import with_code
 from judgewatch_dashboard.parts.person import person
 from judgewatch_dashboard.parts.plot import palette, plot
-from judgewatch_dashboard.parts.server import ask, calendar
+from judgewatch_dashboard.parts.server import ask, calendar, recall
 from judgewatch_dashboard.parts.text import md, state_badge, table
 
 _REMEDIES = {"panel": "Panel of judges", "compare": "Compare two judges", "canaries": "Canaries"}
@@ -42,9 +42,9 @@ def remedies_part(scope: Scope, monitor: str | None = None) -> None:
     if remedy == "canaries":
         _canaries(scope, monitor)
     elif remedy == "compare":
-        _compare(scope, monitor, ask(judge_names, scope))
+        _compare(scope, monitor, recall(judge_names, scope))
     else:
-        _panel(scope, monitor, ask(judge_names, scope))
+        _panel(scope, monitor, recall(judge_names, scope))
 
 
 def _table(worded: Table, limit: int | None = None) -> None:
@@ -65,7 +65,7 @@ def _notes(notes: Iterable[str]) -> None:
 
 def _partners(scope: Scope, monitor: str | None, names: list[JudgeName]) -> list[str]:
     """The monitor, its candidates, and the monitors that share its labelled items."""
-    groups = ask(monitor_groups, scope.only(monitor) if monitor else scope)
+    groups = recall(monitor_groups, scope.only(monitor) if monitor else scope)
     replayed = [one.monitor for one in names if one.is_candidate]
     focus = [monitor] if monitor else [*(groups[0] if groups else ()), *replayed][:1]
     candidates = [one.name for one in names if one.is_candidate and one.monitor in focus]
@@ -88,7 +88,7 @@ def _panel(scope: Scope, monitor: str | None, names: list[JudgeName]) -> None:
             on_change=lambda: set_parameters(members=st.session_state["_members"]),
             width=600,
         )
-    found = ask(panels, scope.only(), members) if len(members) > 1 else []
+    found = recall(panels, scope.only(), members) if len(members) > 1 else []
     if not found:
         st.info(with_code(NO_PANEL))
         return
@@ -103,7 +103,7 @@ def _panel(scope: Scope, monitor: str | None, names: list[JudgeName]) -> None:
         _table(judge_table(panel))
     st.markdown("**Each generator's share of good output**")
     with st.spinner("Fitting…"):
-        (regression,) = ask(regressions, scope.only(), members)
+        (regression,) = recall(regressions, scope.only(), members)
     st.markdown(with_code(regression.sentence))
     if regression.generators:
         _table(generator_table(regression))
@@ -120,7 +120,7 @@ def _compare(scope: Scope, monitor: str | None, names: list[JudgeName]) -> None:
         others = [name for name in options if name != first]
         default = next(name for name in likely if name != first)
         second = choice("Second judge", "second", others, default=default, show_label=True)
-    found = ask(compare, scope, first, second, _LISTED)
+    found = recall(compare, scope, first, second, _LISTED)
     if not found.items:
         st.info(with_code(found.sentence))
         return
@@ -148,10 +148,10 @@ def _difference(one: Difference, first: str, second: str) -> None:
 
 def _canaries(scope: Scope, monitor: str | None) -> None:
     if monitor is None:
-        monitors = sorted({one.monitor for one in ask(exemplars, scope.monitor)})
+        monitors = sorted({one.monitor for one in recall(exemplars, scope.monitor)})
         monitor = choice("Monitor", "canary", monitors) if monitors else None
     scope = scope.only(monitor) if monitor else scope
-    registered, runs = ask(exemplars, scope.monitor), ask(canary_runs, scope)
+    registered, runs = recall(exemplars, scope.monitor), recall(canary_runs, scope)
     live = [run for run in runs if not run.trial]
     if runs:
         _last_run((live or runs)[-1], live)
@@ -170,7 +170,7 @@ def _canaries(scope: Scope, monitor: str | None) -> None:
             f"{bad:,} known-bad and {len(registered) - bad:,} known-good exemplars. Their results"
             " count in no production rate."
         )
-    if misses := ask(promotable_misses, scope):
+    if misses := recall(promotable_misses, scope):
 
         def promote() -> None:
             ask(promote_misses, scope, (), person())

@@ -1,6 +1,7 @@
 """The dashboard's one way to the data."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
@@ -14,6 +15,7 @@ from judgewatch.runtime.client import Client, RemoteClient
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
 from judgewatch_dashboard.launch import launch
+from judgewatch_dashboard.parts.memory import Memory
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -33,14 +35,34 @@ def client() -> Client:
     return RemoteClient(launch().server)
 
 
+@st.cache_resource(show_spinner=False)
+def _memory() -> Memory:
+    return Memory()
+
+
 def ask(operation: Callable[Concatenate[Workspace, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """Always reaches the server. It may change things, so the rest of the run recalls nothing."""
+    st.session_state["_standing"] = None
     return client().call(operation, *args, **kwargs)
+
+
+def recall(
+    operation: Callable[Concatenate[Workspace, P], R], *args: P.args, **kwargs: P.kwargs
+) -> R:
+    """For an operation that only reads. On a large store it may overlook the newest verdicts."""
+    call = partial(client().call, operation, *args, **kwargs)
+    if (standing := st.session_state.get("_standing")) is None:
+        return call()
+    return _memory().get((standing, operation, args, tuple(kwargs.items())), call)
 
 
 def refresh() -> Context:
     """Fetch, once a run, what every page needs."""
     known = st.session_state["_context"] = ask(context)
-    st.session_state["_catalog"] = ask(catalog)
+    held = st.session_state["_catalog"] = _memory().get(
+        known.standing, partial(ask, catalog), lambda one: one.is_large
+    )
+    st.session_state["_standing"] = known.standing if held.is_large else None
     return known
 
 

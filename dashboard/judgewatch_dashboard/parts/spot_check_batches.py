@@ -13,7 +13,7 @@ from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.scope import Scope
 from judgewatch_dashboard.parts.address import set_parameters, url_of
 from judgewatch_dashboard.parts.filters import period_words
-from judgewatch_dashboard.parts.server import ask, calendar, client, settings, stored
+from judgewatch_dashboard.parts.server import ask, calendar, client, recall, settings, stored
 from judgewatch_dashboard.parts.text import md, md_link, page_of, table
 from judgewatch_ingest.files.writers import table_bytes
 
@@ -56,7 +56,7 @@ def _period(scope: Scope) -> Scope:
         f"Last {days} days": scope.during(calendar().midnight(today - timedelta(days - 1)), None)
         for days in (7, 28)
     }
-    offered = {name: one for name, one in periods.items() if ask(rates, one, None, False)}
+    offered = {name: one for name, one in periods.items() if recall(rates, one, None, False)}
     offered["All data"] = scope
     return offered[st.selectbox("Judged in", list(offered), width=170)]
 

@@ -15,7 +15,7 @@ class Receivers:
 
     def __init__(self, ws: Workspace) -> None:
         self._state = ws.state
-        self._saved = ws.state.collection("receiver", Report, quiet=True)
+        self._saved = ws.state.collection("receiver", Report, quiet=True, ticking=True)
         self.reports = self._saved.all()
         with ws.database.session() as session:
             collected = read_fact(session, COLLECTED_FACT)
@@ -30,7 +30,7 @@ class Receivers:
             self._saved.put_many(running)
             self.reports = self.reports | running
             if emptied_at:
-                with self._state.changing(quiet=True) as session:
+                with self._state.changing(quiet=True, ticking=True) as session:
                     write_fact(session, COLLECTED_FACT, emptied_at.isoformat())
                 self.collected_at = emptied_at
 

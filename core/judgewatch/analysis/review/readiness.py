@@ -6,10 +6,8 @@ from judgewatch.model.scope import Scope
 from judgewatch.runtime.operations import routine
 from judgewatch.runtime.workspace import Workspace
 
-_LARGE_STORE = 1_000_000
-
 
 @routine(seconds=3600)
 def prepare_the_review(ws: Workspace) -> None:
-    if catalog(ws).verdicts >= _LARGE_STORE:
+    if catalog(ws).is_large:
         weekly_review(ws, Scope())
