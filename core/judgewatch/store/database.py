@@ -34,7 +34,7 @@ _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
-    "memory_limit": "1GB",
+    "memory_limit": "700MB",
     "checkpoint_threshold": "100MB",
 }
 _PASSING_FAULTS = (

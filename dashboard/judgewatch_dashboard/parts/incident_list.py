@@ -11,7 +11,7 @@ from judgewatch_dashboard.parts.address import link
 from judgewatch_dashboard.parts.exclusions import exclusions_part
 from judgewatch_dashboard.parts.filters import filter_bar
 from judgewatch_dashboard.parts.server import calendar, recall
-from judgewatch_dashboard.parts.text import conclusion, md, page_of, state_badge
+from judgewatch_dashboard.parts.text import conclusion, md, page_of, state_badge, table
 
 _INCIDENTS_A_PAGE = 12
 _SERIES_A_PAGE = 25
@@ -81,11 +81,14 @@ def _conclusion(found: list[Handled], watches: list[SeriesWatch], status: Detect
 def _cards(found: list[Handled], name: str) -> None:
     for one in page_of(found, _INCIDENTS_A_PAGE, f"{name}_{len(found)}"):
         incident = one.incident
-        with st.container(border=True, gap="xsmall"):
-            with st.container(horizontal=True, vertical_alignment="center"):
-                st.markdown(f"**{md(headline(incident))}** &nbsp; {badges(one)}", width="stretch")
-                link("incidents", "Details", ":material/arrow_forward:", incident=incident.id)
-            st.markdown(f"{md(incident.summary)}  \n:gray[{md(incident.cause.summary)}]")
+        lines = (
+            f"**{md(headline(incident))}** &nbsp; {badges(one)}",
+            md(incident.summary),
+            f":gray[{md(incident.cause.summary)}]",
+        )
+        with st.container(border=True, horizontal=True, wrap=False):
+            st.markdown("  \n".join(lines), width="stretch")
+            link("incidents", "Details", ":material/arrow_forward:", incident=incident.id)
 
 
 def _watches(watches: list[SeriesWatch], status: DetectionStatus) -> None:
@@ -107,4 +110,4 @@ def _watches(watches: list[SeriesWatch], status: DetectionStatus) -> None:
         for watch in page_of(ranked, _SERIES_A_PAGE, f"series_{len(ranked)}")
     ]
     if rows:
-        st.table(rows, border="horizontal")
+        table(rows, "How soon a fault would show in each series")

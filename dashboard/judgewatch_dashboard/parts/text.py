@@ -7,6 +7,7 @@ from typing import TypeVar
 import streamlit as st
 
 from judgewatch.model.markdown import inert_markdown
+from judgewatch_dashboard.parts.table_html import table_html
 
 T = TypeVar("T")
 md = inert_markdown
@@ -29,7 +30,7 @@ def md_link(text: object, url: str) -> str:
 
 def table(rows: Sequence[Mapping[str, str]], alt: str) -> None:
     """A short table, whose cells are Markdown."""
-    st.table(list(rows), border="horizontal", hide_index=True, alt=alt)
+    st.html(table_html(rows, alt))
 
 
 def page_of(items: Sequence[T], size: int, key: str) -> Sequence[T]:
