@@ -22,31 +22,42 @@ from benchmarks.load.large_store import large_store, stores_option
 from benchmarks.load.senders import over_http
 from benchmarks.load.server import peak_memory, served
 from benchmarks.load.targets import at_most
+from judgewatch_dashboard.parts.memory import KEPT_SECONDS
 from judgewatch_ingest.server.ports import free_port
 from tests.support.commands import eventually
 
-WARM_ROUNDS = 3
+WARM_ROUNDS, LATER_ROUNDS = 5, 3
 
 
 @dataclass(frozen=True)
 class Times:
     cold: dict[str, float]  # The first visit since the server started.
     warm: dict[str, float]
+    later: dict[str, float]  # Once the dashboard has forgotten its answers.
     charts: dict[str, list[str]]
 
 
 def visit_all(dashboard: str, server: str | None = None) -> Times:
-    """Verdicts arrive before each warm round, as they do on a live server."""
+    """Verdicts arrive before each round but the first, as they do on a live server."""
     with open_page(f"{dashboard}/verdicts") as page:
-        cold, charts, rounds = {}, {}, []
+        cold, charts = {}, {}
         for title in PAGES:
             cold[title], charts[title] = time_view(page, title), charts_on(page)
-        for seed in range(WARM_ROUNDS):
+
+        def timed_round(seed: int, pause: float = 0) -> dict[str, float]:
             if server:
                 with over_http(server) as send:
                     send(requests(1, seed)[0])
-            rounds.append({title: time_view(page, title) for title in PAGES})
-    return Times(cold, {title: median(one[title] for one in rounds) for title in PAGES}, charts)
+                page.wait_for_timeout(1000 * pause)
+            return {title: time_view(page, title) for title in PAGES}
+
+        warm = [timed_round(seed) for seed in range(WARM_ROUNDS)]
+        later = [timed_round(WARM_ROUNDS + n, KEPT_SECONDS + 1) for n in range(LATER_ROUNDS)]
+    return Times(cold, _medians(warm), _medians(later), charts)
+
+
+def _medians(rounds: list[dict[str, float]]) -> dict[str, float]:
+    return {title: median(one[title] for one in rounds) for title in PAGES}
 
 
 @contextmanager
@@ -80,11 +91,12 @@ def print_beside_bare(ours: Times) -> None:
     for title in PAGES:
         for name, own, floor, target in (
             ("warm", ours.warm[title], bare.warm[title], 2),
+            ("later", ours.later[title], bare.warm[title], 5),
             ("cold", ours.cold[title], bare.cold[title], 5),
         ):
             ratio = own / floor
             print(
-                f"  {title:16}{name} {own:6.2f} s, bare {floor:.2f} s with"
+                f"  {title:16}{name:5} {own:6.2f} s, bare {floor:.2f} s with"
                 f" {len(ours.charts[title])} charts: {ratio:.1f}× ({at_most(ratio, target)})"
             )
 
@@ -93,10 +105,13 @@ def print_beside_smaller(ours: Times, smaller: Times) -> None:
     for title in PAGES:
         for name, own, before in (
             ("warm", ours.warm[title], smaller.warm[title]),
+            ("later", ours.later[title], smaller.later[title]),
             ("cold", ours.cold[title], smaller.cold[title]),
         ):
             ratio = own / before
-            print(f"  {title:16}{name} {own:6.2f} s: {ratio:.1f}× the first ({at_most(ratio, 2)})")
+            print(
+                f"  {title:16}{name:5} {own:6.2f} s: {ratio:.1f}× the first ({at_most(ratio, 2)})"
+            )
 
 
 def main() -> None:

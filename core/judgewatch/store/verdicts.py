@@ -87,22 +87,29 @@ class VerdictStore(VerdictWriter):
 
     def time_span(self, scope: Scope) -> tuple[datetime, datetime] | None:
         """The times of the oldest and the newest dated verdict in scope."""
-        days = self.counts(scope, (), "day")["bucket"]
-        if days.empty:
+        if not (days := self._end_slots(scope, (day_rollups, rollups))):
             return None
 
-        def within(position: int) -> datetime:
-            start: datetime = days.iloc[position].to_pydatetime()
-            end = self.settings.calendar.end_of("day", start)
-            day = scope.during(max(start, scope.since or start), min(end, scope.until or end))
-            slots = self.counts(day, (), SLOT_SECONDS)["bucket"]
-            slot: datetime = start if slots.empty else slots.iloc[position].to_pydatetime()
-            end = slot + timedelta(seconds=SLOT_SECONDS)
-            inside = scope.during(max(slot, scope.since or slot), min(end, scope.until or end))
-            found = self.ends(inside)[0]["last" if position else "first"]
+        def inside(start: datetime, end: datetime) -> Scope:
+            return scope.during(max(start, scope.since or start), min(end, scope.until or end))
+
+        def exactly(which: str) -> datetime:
+            calendar = self.settings.calendar
+            start = calendar.start_of("day", days[which])
+            slots = self._end_slots(inside(start, calendar.end_of("day", start)), (rollups,))
+            slot = self._edges(rollups, slots[which])[0] if slots else start
+            found = self.ends(inside(slot, slot + timedelta(seconds=SLOT_SECONDS)))[0][which]
             return (found or slot).astimezone(UTC)
 
-        return within(0), within(-1)
+        return exactly("first"), exactly("last")
+
+    def _end_slots(self, scope: Scope, tiers: Sequence[sa.Table]) -> dict[str, datetime]:
+        """The `first` and `last` slot that counts a verdict, if any does."""
+        rows = sa.union_all(*self._rolled(scope, (), SLOT_SECONDS, tiers)).subquery()
+        slot = summed(rows, [rows.c.slot]).subquery().c.slot
+        query = sa.select(sa.func.min(slot).label("first"), sa.func.max(slot).label("last"))
+        (ends,) = self.tally(query).to_pylist()
+        return {which: _moment(at) for which, at in ends.items() if at is not None}
 
     def ends(self, scope: Scope, by: Sequence[str] = ()) -> list[dict[str, Any]]:
         """The `first` and `last` time, by dimensions. It reads every verdict in scope."""

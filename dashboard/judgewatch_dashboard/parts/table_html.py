@@ -58,7 +58,8 @@ class _Parser(MarkdownIt):
 
 @cache
 def _parser() -> MarkdownIt:
-    parser = _Parser("zero").enable(["escape", "newline", "emphasis", "backticks", "link", "image"])
+    parser = _Parser("zero", {"xhtmlOut": True})
+    parser.enable(["escape", "newline", "emphasis", "backticks", "link", "image"])
     parser.inline.ruler.push("directive", _directive)
     return parser
 

@@ -15,7 +15,7 @@ from judgewatch.analysis.review.facts import CLOSURE_WEEKS, Facts, gather
 from judgewatch.analysis.review.notes import notes_for
 from judgewatch.analysis.review.scorecard import scorecard
 from judgewatch.analysis.review.shapes import Closures, Review, Week
-from judgewatch.analysis.review.week import days_before
+from judgewatch.analysis.review.week import as_known, days_before
 from judgewatch.analysis.spot_checks.progress import weekly_labels
 from judgewatch.model.calendar import Calendar, now
 from judgewatch.model.scope import FILTERS, Scope
@@ -84,7 +84,7 @@ def _closures(facts: Facts, calendar: Calendar) -> list[Closures]:
 
 def _caveats(ws: Workspace, scope: Scope, facts: Facts) -> list[str]:
     week, calendar = facts.week, ws.settings.calendar
-    caveats = left_out(ws, scope.during(week.start, week.until))
+    caveats = left_out(ws, as_known(ws, scope, week, week.start))
     if scope.service or scope.judge_version or scope.generator_model:
         caveats.append("Incidents are detected on each monitor's whole traffic, not on this slice.")
     if any(row.design in ("unknown", "mixed") for row in facts.agreement.values()):
