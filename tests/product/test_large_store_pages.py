@@ -1,5 +1,6 @@
 """On a large store, pages keep answers for a few seconds. What people do still shows at once."""
 
+import httpx
 import pyarrow as pa
 from playwright.sync_api import expect
 
@@ -19,7 +20,7 @@ def fill(data, count):
 
 
 def open_again(page, title):
-    for name in ("Verdicts", title):
+    for name in ("Spot checks", title):
         page.get_by_test_id("stTopNavLink").filter(has_text=name).last.dispatch_event("click")
         settle(page)
     return page.get_by_test_id("stMain").inner_text()
@@ -50,15 +51,20 @@ def test_a_small_store_shows_a_new_verdict_at_the_next_click(data, serve, page):
     assert "11 verdicts" in open_again(page, "Verdicts")
 
 
-def test_imports_and_settings_show_at_once_on_a_large_store(data, serve, page, tmp_path):
+def test_imports_settings_and_rejections_show_at_once_on_a_large_store(data, serve, page, tmp_path):
     fill(data, 1_000_000)
     served = serve(data, dashboard=True)
-    visit(page, served, "data_health")
-    assert "Undecided verdicts" in open_again(page, "Data health")
+    visit(page, served, "verdicts")
+    assert "undecided" in open_again(page, "Verdicts")
 
     write_settings(data, '[monitors.safety]\nallow_labels = ["fine"]\n')
-    assert "Undecided verdicts" not in open_again(page, "Data health")
+    assert "undecided" not in open_again(page, "Verdicts")
 
     (file := tmp_path / "one.csv").write_text("monitor,decision\nsafety,block\n")
     run("import", "verdicts", file, "--data", data)
-    assert "1,000,001" in open_again(page, "Data health")
+    assert "1,000,001 verdicts" in open_again(page, "Verdicts")
+
+    assert "nothing rejected" in open_again(page, "Data health")
+    protobuf = {"Content-Type": "application/x-protobuf"}
+    httpx.post(f"{served.url}/v1/traces", content=b"\xff", headers=protobuf, trust_env=False)
+    assert "1 cause of rejection" in open_again(page, "Data health")
