@@ -5,20 +5,20 @@ from contextlib import contextmanager
 
 from playwright.sync_api import Page, sync_playwright
 
-from tests.support.browser import PROJECTOR, launch, settle
+from tests.support.browser import PROJECTOR, UNDRAWN, launch, settle
 
 PAGES = (
     *("This week", "Categories", "Incidents", "Human agreement"),
     *("Spot checks", "Judge bias", "Data health", "Verdicts"),
 )
-_CLICK_AND_WAIT = """async (title) => {
+_CLICK_AND_WAIT = """async ([title, undrawn]) => {
   const app = document.querySelector('[data-testid=stApp]');
   const links = [...document.querySelectorAll('[data-testid=stTopNavLink]')];
   let hasRun = false;
   const observer = new MutationObserver(() => { hasRun = true; });
   observer.observe(app, {attributeFilter: ['data-test-script-state']});
   const isDrawn = () => hasRun && app.dataset.testScriptState === 'notRunning'
-    && !document.querySelector('[data-testid=stSkeleton], [data-stale=true]')
+    && !document.querySelector(`${undrawn}, [data-stale=true]`)
     && [...document.querySelectorAll('[data-testid=stPlotlyChart]')]
       .every(chart => !chart.checkVisibility() || chart.querySelector('.main-svg'));
   const started = performance.now();
@@ -43,7 +43,7 @@ def open_page(url: str) -> Iterator[Page]:
 
 
 def time_view(page: Page, title: str) -> float:
-    seconds: float = page.evaluate(_CLICK_AND_WAIT, title)
+    seconds: float = page.evaluate(_CLICK_AND_WAIT, [title, UNDRAWN])
     settle(page)
     if failed := page.get_by_text("No figures can be shown").all_inner_texts():
         raise SystemExit(f"{title}: {failed}")

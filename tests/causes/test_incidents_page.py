@@ -95,3 +95,15 @@ def test_stopped_checks_are_never_shown_as_all_clear(ws, monkeypatch):
     app.switch_page("app_pages/incidents.py").run(timeout=120)
     assert "but the checks have stopped" in app.header[0].value
     assert "Nothing is checked" in app.error[0].value
+
+
+def test_a_window_is_excluded_and_taken_back_on_the_page(page, served):
+    visit(page, served, "incidents")
+    page.get_by_text("Exclude a window").click()
+    page.get_by_role("textbox", name="From").fill("2026-03-09 10:00")
+    page.get_by_role("textbox", name="Until").fill("2026-03-09 14:00")
+    page.get_by_role("textbox", name="Reason").fill("Drill")
+    page.get_by_role("button", name="Exclude", exact=True).click()
+    expect(page.get_by_text("all monitors: Drill")).to_be_visible()
+    page.get_by_role("button", name="Remove").click()
+    expect(page.get_by_text("all monitors: Drill")).to_have_count(0)

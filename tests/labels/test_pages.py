@@ -78,7 +78,7 @@ def test_a_batch_labelled_by_keyboard_moves_the_estimate(data, serve, page):
 
     visit(page, served, "human_agreement")
     assert re.search(rf"Bad items missed\s+{after['missed']['estimate']:.0f}\s", page_text(page))
-    page.get_by_test_id("stExpander").filter(has_text="bold").first.click()
+    page.locator("summary").filter(has_text="bold").first.click()
     expect(page.get_by_text("Judge (allow): my reason").first).to_be_visible()
 
 

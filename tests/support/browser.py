@@ -14,6 +14,7 @@ _FLAGS = [
     "--disable-sync",
 ]
 PROJECTOR = {"width": 1280, "height": 720}
+UNDRAWN = "[data-testid=stSkeleton], [data-testid=stBidiComponentRegular]:not(:has(li))"
 expect.set_options(timeout=60_000)
 
 
@@ -33,7 +34,7 @@ def settle(page):
     page.wait_for_timeout(300)
     page.wait_for_selector("[data-testid=stElementContainer]", state="attached")
     page.wait_for_selector("[data-testid=stApp][data-test-script-state=notRunning]")
-    expect(page.get_by_test_id("stSkeleton")).to_have_count(0)
+    expect(page.locator(UNDRAWN)).to_have_count(0)
     assert page.get_by_test_id("stException").all_inner_texts() == []
 
 

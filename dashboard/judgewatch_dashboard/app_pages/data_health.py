@@ -8,7 +8,14 @@ from judgewatch.analysis.health import Counted, data_health
 from judgewatch.analysis.incidents.status import detection_status
 from judgewatch.model.text import counted
 from judgewatch_dashboard.parts.address import link
-from judgewatch_dashboard.parts.server import ask, calendar, settings, settings_file
+from judgewatch_dashboard.parts.server import (
+    ask,
+    calendar,
+    heed_trouble,
+    recall,
+    settings,
+    settings_file,
+)
 from judgewatch_dashboard.parts.text import conclusion, md, page_of, state_badge, table
 from judgewatch_dashboard.parts.upload import imports_part, upload_part
 
@@ -50,7 +57,8 @@ def receivers_part(status: ClusterStatus) -> None:
     )
 
 
-health, detection = ask(data_health), ask(detection_status)
+heed_trouble()
+health, detection = recall(data_health), recall(detection_status)
 conclusion(health.sentence)
 for failure in health.failures:
     st.error(md(failure))
@@ -94,7 +102,7 @@ if ignored := [one for one in health.counted if one.kind == "ignored"]:
     ]
     table(rows, "What was ignored, by cause")
 
-if targets := ask(delivery_states):
+if targets := recall(delivery_states):
     st.subheader("Alert targets", anchor=False)
 for target in targets:
     badge = state_badge(_TARGET_STATES[target.state], alarm=target.state == "failing")

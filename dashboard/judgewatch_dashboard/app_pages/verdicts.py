@@ -6,10 +6,11 @@ import streamlit as st
 
 from judgewatch.analysis.browse import DecisionFilter, VerdictRow, browse, category_names
 from judgewatch.model.scope import Scope
-from judgewatch.model.text import counted
-from judgewatch_dashboard.parts.address import choice, link, set_parameters
+from judgewatch.model.text import counted, figures_in_order
+from judgewatch_dashboard.parts.address import choice, link, set_parameters, url_of
 from judgewatch_dashboard.parts.filters import filter_bar, period_words
 from judgewatch_dashboard.parts.first_verdict import stop_if_empty
+from judgewatch_dashboard.parts.item_list import Folded, folded_list
 from judgewatch_dashboard.parts.server import calendar, recall, settings, stored
 from judgewatch_dashboard.parts.text import conclusion, md, page_of, state_badge
 
@@ -24,39 +25,38 @@ def ruling(row: VerdictRow) -> str:
     return state_badge(words, alarm=row.decision == "block", fine=row.decision == "allow")
 
 
-def show(row: VerdictRow, *, is_open: bool) -> None:
+def folded(row: VerdictRow) -> Folded:
     title = [
         calendar().say(row.time) if row.time else "No time",
         row.monitor,
         ", ".join(row.categories),
         (row.content or row.explanation or row.error_type or row.item_id or "")[:70],
     ]
-    with st.expander(f"{ruling(row)} {md(' · '.join(filter(None, title)))}", expanded=is_open):
-        texts = {"Input": row.user_input, "Judged": row.content, "Explanation": row.explanation}
-        for name, text in texts.items():
-            if text:
-                st.text(f"{name}: {text}", width="stretch")
-        facts = {
-            "Time": row.time and calendar().iso(row.time),
-            "Emitter's word": row.outcome,
-            "Error": row.error_type,
-            "Score": row.score,
-            "Stage": row.stage,
-            "Judge": row.judge_model,
-            "Version": row.judge_version,
-            "Generator": row.generator_model,
-            "Service": row.service,
-            "Environment": row.environment,
-            "Latency": row.latency_ms and f"{row.latency_ms:,.0f} ms",
-            "Item": row.item_id,
-            "Trace": row.trace_id,
-        }
-        st.caption(md(" · ".join(f"{k}: {v}" for k, v in facts.items() if v is not None)))
-        with st.container(horizontal=True):
-            if row.item_id and row.item_id != st.query_params.get("search"):
-                link("verdicts", "Every ruling on this item", search=row.item_id)
-            if url := settings().trace_link(row.trace_id, row.span_id):
-                st.page_link(url, label=":primary[Open the trace]")
+    texts = {"Input": row.user_input, "Judged": row.content, "Explanation": row.explanation}
+    facts = {
+        "Time": row.time and calendar().iso(row.time),
+        "Emitter's word": row.outcome,
+        "Error": row.error_type,
+        "Score": row.score,
+        "Stage": row.stage,
+        "Judge": row.judge_model,
+        "Version": row.judge_version,
+        "Generator": row.generator_model,
+        "Service": row.service,
+        "Environment": row.environment,
+        "Latency": row.latency_ms and f"{row.latency_ms:,.0f} ms",
+        "Item": row.item_id,
+        "Trace": row.trace_id,
+    }
+    links = {"Open the trace": settings().trace_link(row.trace_id, row.span_id)}
+    if row.item_id and row.item_id != st.query_params.get("search"):
+        links = {"Every ruling on this item": url_of("verdicts", search=row.item_id), **links}
+    return Folded(
+        f"{ruling(row)} {md(' · '.join(filter(None, title)))}",
+        [f"{name}: {text}" for name, text in texts.items() if text],
+        links,
+        figures_in_order(" · ".join(f"{k}: {v}" for k, v in facts.items() if v is not None)),
+    )
 
 
 def optional(label: str, parameter: str, options: list[str], width: int) -> str | None:
@@ -105,5 +105,5 @@ if found.total > len(found.rows):
         f"The newest {len(found.rows):,} of {found.total:,}. Narrow the period to see others,"
         " or get them all with `judgewatch export verdicts`."
     )
-for row in page_of(found.rows, _PAGE_SIZE, f"verdicts_{st.query_params.to_dict()}"):
-    show(row, is_open=len(found.rows) <= 3)
+shown = page_of(found.rows, _PAGE_SIZE, f"verdicts_{st.query_params.to_dict()}")
+folded_list([folded(row) for row in shown], "_verdicts", is_open=len(found.rows) <= 3)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from itertools import takewhile
 from typing import Literal, get_args
-from urllib.parse import urlencode
+from urllib.parse import parse_qs, urlencode
 
 import streamlit as st
 
@@ -139,6 +139,13 @@ def go_to(page: PageName, **parameters: Parameter) -> None:
 def url_of(page: PageName, **parameters: Parameter) -> str:
     """A relative URL, for a link in a table. It opens in a new tab."""
     return f"./{'' if page == 'this_week' else page}?{urlencode(_with_filters(parameters), True)}"
+
+
+def follow(url: str | None) -> None:
+    """Go to a view from `url_of`. The browser sends it back, so anything else is ignored."""
+    path, _, query = str(url).partition("?")
+    if (page := path.removeprefix("./") or "this_week") in TITLES:
+        st.switch_page(f"app_pages/{page}.py", query_params=parse_qs(query, keep_blank_values=True))
 
 
 def choice(

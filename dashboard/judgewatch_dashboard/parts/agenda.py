@@ -4,13 +4,13 @@ from datetime import timedelta
 from typing import Literal
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from judgewatch.analysis.review import words
 from judgewatch.analysis.review.notes import add_note, close_action
 from judgewatch.analysis.review.shapes import AgendaItem, Note, Review
 from judgewatch.model.errors import UsageError
-from judgewatch_dashboard.parts.address import link
+from judgewatch_dashboard.parts.address import url_of
+from judgewatch_dashboard.parts.item_list import Item, item_list
 from judgewatch_dashboard.parts.person import name_input, person
 from judgewatch_dashboard.parts.server import ask, calendar, settings
 from judgewatch_dashboard.parts.text import md, page_of, state_badge
@@ -18,30 +18,29 @@ from judgewatch_dashboard.parts.text import md, page_of, state_badge
 _KINDS: list[Literal["action", "decision"]] = ["action", "decision"]
 
 
-def _row(key: str) -> DeltaGenerator:
-    """Long text wraps in its own place, and the buttons stay beside it."""
-    return st.container(horizontal=True, wrap=False, vertical_alignment="center", key=key)
-
-
 def agenda_part(review: Review) -> None:
-    for item in page_of(review.agenda, 12, f"agenda_{review.week.name}"):
-        with _row(f"item_{item.key}"):
-            badge = state_badge(item.status, alarm=item.tone == "alarm")
-            st.markdown(f"{badge} **{md(item.title)}**  \n{md(item.detail)}", width="stretch")
-            link(item.place.page, "Chart", None, **item.place.parameters)
-            behind = item.behind
-            link(
-                "verdicts",
-                "Verdicts",
-                monitor=behind.monitors[0] if len(behind.monitors) == 1 else None,
-                monitors=behind.monitors if behind.monitors[1:] else None,
-                category=behind.category,
-                decision=behind.decision,
-                since=behind.since,
-                until=behind.until,
-            )
-            if not review.closed_at and st.button("Act", key=f"act_{item.key}"):
-                _record(review, item)
+    shown = page_of(review.agenda, 12, f"agenda_{review.week.name}")
+    button = "" if review.closed_at else "Act"
+    pressed = item_list([_listed(item) for item in shown], "_agenda", button=button)
+    if chosen := next((item for item in review.agenda if item.key == pressed), None):
+        _record(review, chosen)
+
+
+def _listed(item: AgendaItem) -> Item:
+    badge, behind = state_badge(item.status, alarm=item.tone == "alarm"), item.behind
+    links = {
+        "Chart": url_of(item.place.page, **item.place.parameters),
+        "Verdicts": url_of(
+            "verdicts",
+            monitor=behind.monitors[0] if len(behind.monitors) == 1 else None,
+            monitors=behind.monitors if behind.monitors[1:] else None,
+            category=behind.category,
+            decision=behind.decision,
+            since=behind.since,
+            until=behind.until,
+        ),
+    }
+    return Item(item.key, f"{badge} **{md(item.title)}**  \n{md(item.detail)}", links)
 
 
 def notes_part(review: Review) -> None:
@@ -59,7 +58,9 @@ def notes_part(review: Review) -> None:
 def _note(note: Note, review: Review) -> None:
     status = words.note_status(note, review, calendar())
     badge = state_badge(status, alarm=status == "Overdue", fine=status == "Done")
-    with _row(f"note_{note.id}"):
+    with st.container(
+        horizontal=True, wrap=False, vertical_alignment="center", key=f"note_{note.id}"
+    ):
         about = md(words.note_words(note, review, calendar()))
         st.markdown(f"{badge} **{md(note.text)}**  \n{about}", width="stretch")
         if note.kind == "action" and not review.closed_at:

@@ -12,7 +12,8 @@ from judgewatch.analysis.labelled import label_reach, stray_labels
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
-from judgewatch_dashboard.parts.address import choice, link
+from judgewatch_dashboard.parts.address import choice, url_of
+from judgewatch_dashboard.parts.item_list import Folded, folded_list
 from judgewatch_dashboard.parts.server import calendar, client, recall
 from judgewatch_dashboard.parts.text import md, page_of, state_badge, table
 from judgewatch_ingest.files.writers import table_bytes
@@ -60,39 +61,45 @@ def items_part(row: AgreementRow, scope: Scope) -> None:
             icon=":material/download:",
             on_click="ignore",
         )
-    for item in recall(reviewed_items, scope, listing, row.category, _PAGE, first).items:
-        _item(item)
+    items = recall(reviewed_items, scope, listing, row.category, _PAGE, first).items
+    folded_list([_folded(item) for item in items], "_reviewed_items")
 
 
-def _item(item: ReviewedItem) -> None:
+def _folded(item: ReviewedItem) -> Folded:
     kind = _KINDS.get((item.decision, item.truth or ""), "Unchecked" if item.truth else "Disputed")
     facts = [(item.content or item.item_id)[:90], calendar().say(item.time) if item.time else ""]
     if item.bad_votes and item.good_votes:
         facts.append(f"{item.bad_votes} said bad, {item.good_votes} good")
     title = md(" · ".join(filter(None, facts)))
-    with st.expander(f"{state_badge(kind, alarm=kind == 'Missed')} {title}"):
-        for name, text in (("Input", item.user_input), ("Judged text", item.content)):
-            if text:
-                st.text(f"{name}: {text}", width="stretch")
-        score = "" if item.score is None else f", score {item.score:g}"
-        explanation = item.explanation or "no explanation was sent"
-        st.text(f"Judge ({item.decision}{score}): {explanation}", width="stretch")
-        votes_part(item.labels)
-        with st.container(horizontal=True):
-            link("verdicts", f"Every ruling on {item.item_id}", search=item.item_id)
-            if item.trace_url:
-                st.page_link(item.trace_url, label=":primary[Open the trace]")
+    score = "" if item.score is None else f", score {item.score:g}"
+    texts = {
+        "Input": item.user_input,
+        "Judged text": item.content,
+        f"Judge ({item.decision}{score})": item.explanation or "no explanation was sent",
+    }
+    return Folded(
+        f"{state_badge(kind, alarm=kind == 'Missed')} {title}",
+        [*(f"{name}: {text}" for name, text in texts.items() if text), *map(_vote, item.labels)],
+        {
+            f"Every ruling on {item.item_id}": url_of("verdicts", search=item.item_id),
+            "Open the trace": item.trace_url,
+        },
+    )
 
 
 def votes_part(labels: Sequence[Label]) -> None:
     for label in labels:
-        facts = [RULINGS[label.label], label.category]
-        facts += [
-            "settled it" if label.settles else None,
-            "not blind" if label.blind is False else None,
-        ]
-        note = f": {label.note}" if label.note else ""
-        st.text(f"{label.reviewer} ({', '.join(filter(None, facts))}){note}", width="stretch")
+        st.text(_vote(label), width="stretch")
+
+
+def _vote(label: Label) -> str:
+    facts = [RULINGS[label.label], label.category]
+    facts += [
+        "settled it" if label.settles else None,
+        "not blind" if label.blind is False else None,
+    ]
+    note = f": {label.note}" if label.note else ""
+    return f"{label.reviewer} ({', '.join(filter(None, facts))}){note}"
 
 
 def strays_part() -> None:

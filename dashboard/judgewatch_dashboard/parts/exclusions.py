@@ -25,9 +25,10 @@ def exclusions_part() -> None:
             if st.button("Remove", key=f"remove_{window.id}", type="tertiary"):
                 ask(remove_excluded_window, window.id)
                 st.rerun()
-    with st.expander("Exclude a window"):
-        name_input()
-        _form()
+    with (opened := st.expander("Exclude a window", key="_excluding", on_change="rerun")):
+        if opened.open:
+            name_input()
+            _form()
 
 
 def _form() -> None:

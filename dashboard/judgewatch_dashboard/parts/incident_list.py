@@ -7,9 +7,10 @@ from judgewatch.analysis.causes.phrases import headline, series_name, standing
 from judgewatch.analysis.incidents.status import DetectionStatus, detection_status
 from judgewatch.analysis.incidents.watch import SeriesWatch, series_watch
 from judgewatch.model.text import counted
-from judgewatch_dashboard.parts.address import link
+from judgewatch_dashboard.parts.address import url_of
 from judgewatch_dashboard.parts.exclusions import exclusions_part
 from judgewatch_dashboard.parts.filters import filter_bar
+from judgewatch_dashboard.parts.item_list import Item, item_list
 from judgewatch_dashboard.parts.server import calendar, recall
 from judgewatch_dashboard.parts.text import conclusion, md, page_of, state_badge, table
 
@@ -79,16 +80,19 @@ def _conclusion(found: list[Handled], watches: list[SeriesWatch], status: Detect
 
 
 def _cards(found: list[Handled], name: str) -> None:
-    for one in page_of(found, _INCIDENTS_A_PAGE, f"{name}_{len(found)}"):
-        incident = one.incident
-        lines = (
-            f"**{md(headline(incident))}** &nbsp; {badges(one)}",
-            md(incident.summary),
-            f":gray[{md(incident.cause.summary)}]",
-        )
-        with st.container(border=True, horizontal=True, wrap=False):
-            st.markdown("  \n".join(lines), width="stretch")
-            link("incidents", "Details", ":material/arrow_forward:", incident=incident.id)
+    shown = page_of(found, _INCIDENTS_A_PAGE, f"{name}_{len(found)}")
+    item_list([_card(one) for one in shown], f"_{name}_incidents", boxed=True)
+
+
+def _card(one: Handled) -> Item:
+    incident = one.incident
+    lines = (
+        f"**{md(headline(incident))}** \xa0 {badges(one)}",
+        md(incident.summary),
+        f":gray[{md(incident.cause.summary)}]",
+    )
+    details = url_of("incidents", incident=incident.id)
+    return Item(incident.id, "  \n".join(lines), {"Details": details})
 
 
 def _watches(watches: list[SeriesWatch], status: DetectionStatus) -> None:

@@ -56,6 +56,12 @@ def recall(
     return _memory().get((standing, operation, args, tuple(kwargs.items())), call)
 
 
+def heed_trouble() -> None:
+    """For the rest of the run, recall no answer from before the newest fault or refusal."""
+    if st.session_state.get("_standing") is not None:
+        st.session_state["_standing"] += st.session_state["_context"].trouble
+
+
 def refresh() -> Context:
     """Fetch, once a run, what every page needs."""
     known = st.session_state["_context"] = ask(context)

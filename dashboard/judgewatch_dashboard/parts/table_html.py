@@ -13,14 +13,14 @@ import streamlit as st
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 
-_DIRECTIVE = re.compile(r":(small|(?:red|blue|gray)-badge)(?=\[)")
+_DIRECTIVE = re.compile(r":(small|gray|(?:red|blue|gray)-badge)(?=\[)")
 _SPARKLINE = "data:image/svg+xml,"
 _TABLE = "width:100%;border-collapse:collapse;font-size:.875rem;line-height:1.5;text-align:left"
 _CELL = "padding:.25rem .5rem"
 _HEADING = f"{_CELL};font-weight:400;opacity:.7;text-align:left"
 _ROW = "border-top:1px solid #8884"
 _BADGE = (
-    "display:inline-block;padding:0 .25rem;border-radius:.3rem;"
+    "display:inline-block;padding:0 .25rem;border-radius:.3rem;font-size:.875rem;"
     "background:color-mix(in srgb,currentColor 11%,transparent)"
 )
 
@@ -41,7 +41,7 @@ def table_html(rows: Sequence[Mapping[str, str]], alt: str) -> str:
 
 @lru_cache(4096)
 def cell_html(markdown: str) -> str:
-    """Reads emphasis, code, links, images, line breaks, badges and `:small[]`, and never HTML."""
+    """Reads emphasis, code, links, images, breaks, badges, `:small[]` and `:gray[]`; no HTML."""
     parser = _parser()
     tokens = parser.parseInline(markdown)
     for token in tokens[0].children or ():
@@ -87,6 +87,7 @@ def _styles() -> dict[str, str]:
     return {
         "link": f"{colour('linkColor')};text-decoration:none",
         "small": "font-size:.875rem",
+        "gray": "opacity:.7",
         "red-badge": f"{_BADGE};{colour('redColor')}",
         "blue-badge": f"{_BADGE};{colour('linkColor')}",
         "gray-badge": f"{_BADGE};opacity:.75",

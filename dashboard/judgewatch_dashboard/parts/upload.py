@@ -10,7 +10,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from judgewatch.analysis.imports import Kind, list_imports, monitor_names, undo_import
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.text import counted
-from judgewatch_dashboard.parts.server import ask, calendar, client
+from judgewatch_dashboard.parts.server import ask, calendar, client, recall
 from judgewatch_dashboard.parts.text import md
 from judgewatch_ingest.files.findings import Doubt
 from judgewatch_ingest.files.importing import Listeners, import_files
@@ -226,7 +226,7 @@ def imports_part() -> None:
     """Every import, and a way to undo one."""
     if sentence := st.session_state.pop("_undone", None):
         st.success(md(sentence))
-    if not (found := ask(list_imports)):
+    if not (found := recall(list_imports)):
         st.caption("Nothing has been imported.")
         return
     rows = [
