@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
 from tests.support.browser import PROJECTOR, UNDRAWN, launch, settle
 
@@ -35,11 +35,15 @@ _CLICK_AND_WAIT = """async ([title, undrawn]) => {
 @contextmanager
 def open_page(url: str) -> Iterator[Page]:
     with sync_playwright() as playwright:
-        page = launch(playwright).new_context(viewport=PROJECTOR).new_page()
-        page.set_default_timeout(600_000)
-        page.goto(url)
-        settle(page)
-        yield page
+        yield page_in(launch(playwright), url)
+
+
+def page_in(browser: Browser, url: str) -> Page:
+    page = browser.new_context(viewport=PROJECTOR).new_page()
+    page.set_default_timeout(600_000)
+    page.goto(url)
+    settle(page)
+    return page
 
 
 def time_view(page: Page, title: str) -> float:

@@ -21,7 +21,7 @@ from benchmarks.load.senders import Run, over_grpc, over_http, send_all
 from benchmarks.load.server import served, stored
 from benchmarks.load.targets import at_least, at_most
 
-BATCHES, SENDERS, ROUNDS = 1000, 32, 3
+BATCHES, SENDERS, ROUNDS = 1000, 32, 5
 SMALL_BATCHES, SMALL_BATCH, MANY_SENDERS = 6000, 10, 200
 
 

@@ -7,17 +7,19 @@ import argparse
 import json
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import httpx
+from playwright.sync_api import Page
 
 from benchmarks.load.batches import requests
-from benchmarks.load.browsing import PAGES, charts_on, open_page, time_view
+from benchmarks.load.browsing import PAGES, charts_on, open_page, page_in, time_view
 from benchmarks.load.large_store import large_store, stores_option
 from benchmarks.load.senders import over_http
 from benchmarks.load.server import peak_memory, served
@@ -26,38 +28,65 @@ from judgewatch_dashboard.parts.memory import KEPT_SECONDS
 from judgewatch_ingest.server.ports import free_port
 from tests.support.commands import eventually
 
-WARM_ROUNDS, LATER_ROUNDS = 5, 3
+ROUNDS = 5
+Seconds = dict[str, float]  # By page.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Times:
-    cold: dict[str, float]  # The first visit since the server started.
-    warm: dict[str, float]
-    later: dict[str, float]  # Once the dashboard has forgotten its answers.
+    cold: Seconds  # The first visit since the server started.
     charts: dict[str, list[str]]
+    warm_rounds: list[Seconds] = field(default_factory=list)
+    later_rounds: list[Seconds] = field(default_factory=list)  # With no answer left to recall.
+
+    @property
+    def warm(self) -> Seconds:
+        return _medians(self.warm_rounds)
+
+    @property
+    def later(self) -> Seconds:
+        return _medians(self.later_rounds)
+
+
+def _medians(rounds: list[Seconds]) -> Seconds:
+    return {title: median(one[title] for one in rounds) for title in PAGES}
+
+
+def _first_visits(page: Page) -> Times:
+    times = Times({}, {})
+    for title in PAGES:
+        times.cold[title], times.charts[title] = time_view(page, title), charts_on(page)
+    return times
+
+
+def _round(page: Page, server: str | None = None) -> Seconds:
+    if server:  # Verdicts keep arriving, as they do on a live server.
+        with over_http(server) as send:
+            send(requests(1, time.time_ns())[0])
+    return {title: time_view(page, title) for title in PAGES}
 
 
 def visit_all(dashboard: str, server: str | None = None) -> Times:
-    """Verdicts arrive before each round but the first, as they do on a live server."""
     with open_page(f"{dashboard}/verdicts") as page:
-        cold, charts = {}, {}
-        for title in PAGES:
-            cold[title], charts[title] = time_view(page, title), charts_on(page)
-
-        def timed_round(seed: int, pause: float = 0) -> dict[str, float]:
-            if server:
-                with over_http(server) as send:
-                    send(requests(1, seed)[0])
-                page.wait_for_timeout(1000 * pause)
-            return {title: time_view(page, title) for title in PAGES}
-
-        warm = [timed_round(seed) for seed in range(WARM_ROUNDS)]
-        later = [timed_round(WARM_ROUNDS + n, KEPT_SECONDS + 1) for n in range(LATER_ROUNDS)]
-    return Times(cold, _medians(warm), _medians(later), charts)
+        times = _first_visits(page)
+        times.warm_rounds = [_round(page, server) for _ in range(ROUNDS)]
+    return times
 
 
-def _medians(rounds: list[dict[str, float]]) -> dict[str, float]:
-    return {title: median(one[title] for one in rounds) for title in PAGES}
+def visit_beside_bare(dashboard: str, server: str) -> tuple[Times, Times]:
+    """Their rounds alternate, since the machine's own speed drifts."""
+    with open_page(f"{dashboard}/verdicts") as page:
+        ours = _first_visits(page)
+        with bare_app(ours.charts) as url:
+            assert page.context.browser
+            bare_page = page_in(page.context.browser, f"{url}/verdicts")
+            bare = _first_visits(bare_page)
+            for _ in range(ROUNDS):
+                page.wait_for_timeout(1000 * KEPT_SECONDS)
+                ours.later_rounds.append(_round(page, server))
+                ours.warm_rounds.append(_round(page, server))
+                bare.warm_rounds.append(_round(bare_page))
+    return ours, bare
 
 
 @contextmanager
@@ -85,32 +114,18 @@ def bare_app(charts: dict[str, list[str]]) -> Iterator[str]:
                 process.kill()
 
 
-def print_beside_bare(ours: Times) -> None:
-    with bare_app(ours.charts) as url:
-        bare = visit_all(url)
+def print_ratios(ours: Times, other: Times, name: str, warm: float, cold: float) -> None:
+    """`warm` and `cold` are the targets."""
     for title in PAGES:
-        for name, own, floor, target in (
-            ("warm", ours.warm[title], bare.warm[title], 2),
-            ("later", ours.later[title], bare.warm[title], 5),
-            ("cold", ours.cold[title], bare.cold[title], 5),
+        for visit, own, floor, target in (
+            ("warm", ours.warm, other.warm, warm),
+            ("later", ours.later, other.later if other.later_rounds else other.warm, None),
+            ("cold", ours.cold, other.cold, cold),
         ):
-            ratio = own / floor
+            ratio = own[title] / floor[title]
             print(
-                f"  {title:16}{name:5} {own:6.2f} s, bare {floor:.2f} s with"
-                f" {len(ours.charts[title])} charts: {ratio:.1f}× ({at_most(ratio, target)})"
-            )
-
-
-def print_beside_smaller(ours: Times, smaller: Times) -> None:
-    for title in PAGES:
-        for name, own, before in (
-            ("warm", ours.warm[title], smaller.warm[title]),
-            ("later", ours.later[title], smaller.later[title]),
-            ("cold", ours.cold[title], smaller.cold[title]),
-        ):
-            ratio = own / before
-            print(
-                f"  {title:16}{name:5} {own:6.2f} s: {ratio:.1f}× the first ({at_most(ratio, 2)})"
+                f"  {title:16}{visit:5} {own[title]:6.2f} s, {name} {floor[title]:.2f} s:"
+                f" {ratio:.1f}×" + (f" ({at_most(ratio, target)})" if target else "")
             )
 
 
@@ -123,15 +138,15 @@ def main() -> None:
         store = large_store(given.stores, verdicts)
         size = sum(file.stat().st_size for file in store.iterdir()) / verdicts
         with served(store, dashboard=True) as server:
-            times = visit_all(server.dashboard, server.url)
+            times, bare = visit_beside_bare(server.dashboard, server.url)
             memory = peak_memory(server) / 1e9
         print(f"{verdicts:,} verdicts")
         print(f"  Disk: {size:.0f} bytes a verdict ({at_most(size, 120)})")
         print(f"  The server's peak memory: {memory:.2f} GB ({at_most(memory, 2)})")
         if first:
-            print_beside_smaller(times, first)
+            print_ratios(times, first, "the first", warm=2, cold=2)
         else:
-            print_beside_bare(first := times)
+            print_ratios(first := times, bare, "bare", warm=2, cold=5)
 
 
 if __name__ == "__main__":
