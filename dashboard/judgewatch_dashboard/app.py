@@ -20,6 +20,7 @@ if not is_in:
     sign_in_page()
     st.stop()
 carry_filters(page.url_path or "this_week")
+st.session_state["_tables"] = 0  # A table keeps its number, and so its place, from run to run.
 
 try:
     known = refresh()

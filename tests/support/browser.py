@@ -14,7 +14,7 @@ _FLAGS = [
     "--disable-sync",
 ]
 PROJECTOR = {"width": 1280, "height": 720}
-UNDRAWN = "[data-testid=stSkeleton], [data-testid=stBidiComponentRegular]:not(:has(li))"
+UNDRAWN = "[data-testid=stSkeleton], [data-testid=stBidiComponentRegular]:not(:has(li, tr))"
 expect.set_options(timeout=60_000)
 
 

@@ -141,9 +141,9 @@ def url_of(page: PageName, **parameters: Parameter) -> str:
     return f"./{'' if page == 'this_week' else page}?{urlencode(_with_filters(parameters), True)}"
 
 
-def follow(url: str | None) -> None:
+def follow(url: str) -> None:
     """Go to a view from `url_of`. The browser sends it back, so anything else is ignored."""
-    path, _, query = str(url).partition("?")
+    path, _, query = url.partition("?")
     if (page := path.removeprefix("./") or "this_week") in TITLES:
         st.switch_page(f"app_pages/{page}.py", query_params=parse_qs(query, keep_blank_values=True))
 

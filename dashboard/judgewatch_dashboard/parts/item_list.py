@@ -1,17 +1,11 @@
-"""Lists of items with their links and buttons, each list drawn as one element.
-
-The browser takes milliseconds for each of Streamlit's own elements, and an item would be five.
-"""
+"""Lists of items with their links and buttons, each list drawn as one element."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from html import escape
-from pathlib import Path
-
-import streamlit as st
 
 from judgewatch_dashboard.parts.address import follow
+from judgewatch_dashboard.parts.html_block import html_block
 from judgewatch_dashboard.parts.table_html import cell_html
 
 
@@ -71,18 +65,4 @@ def _draw(items: Sequence[str], key: str, look: str) -> str:
     if not items:
         return ""
     lines = "".join(f"<li>{item}</li>" for item in items)
-    component = st.components.v2.component(
-        "item_list", css=_asset(".css"), js=_asset(".js"), isolate_styles=False
-    )
-    result = component(
-        data=f'<ul class="items {look}">{lines}</ul>',
-        key=key,
-        on_link_change=lambda: follow(st.session_state[key].link),
-        on_pressed_change=lambda: None,
-    )
-    return str(result.pressed or "")
-
-
-@cache
-def _asset(ending: str) -> str:
-    return Path(__file__).with_suffix(ending).read_text("utf-8")
+    return html_block(f'<ul class="items {look}">{lines}</ul>', key, follow)

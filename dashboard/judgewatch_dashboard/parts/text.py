@@ -7,6 +7,7 @@ from typing import TypeVar
 import streamlit as st
 
 from judgewatch.model.markdown import inert_markdown
+from judgewatch_dashboard.parts.html_block import html_block
 from judgewatch_dashboard.parts.table_html import table_html
 
 T = TypeVar("T")
@@ -30,7 +31,8 @@ def md_link(text: object, url: str) -> str:
 
 def table(rows: Sequence[Mapping[str, str]], alt: str) -> None:
     """A short table, whose cells are Markdown."""
-    st.html(table_html(rows, alt))
+    number = st.session_state["_tables"] = st.session_state.get("_tables", 0) + 1
+    html_block(table_html(rows, alt), f"_table_{number}")
 
 
 def page_of(items: Sequence[T], size: int, key: str) -> Sequence[T]:

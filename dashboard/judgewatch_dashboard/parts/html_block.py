@@ -1,0 +1,30 @@
+"""Draws HTML that the server has made, as one element.
+
+The browser takes milliseconds for each of Streamlit's own elements, and as long to sanitise a few
+cells of `st.html`. Nothing is sanitised here, so whoever makes the HTML must escape users' text.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import streamlit as st
+
+
+def html_block(html: str, key: str, on_link: Callable[[str], None] | None = None) -> str:
+    """Gives the value of the button just pressed. A link without a target goes to `on_link`."""
+    component = st.components.v2.component(
+        "html_block", css=_asset(".css"), js=_asset(".js"), isolate_styles=False
+    )
+    result = component(
+        data=html,
+        key=key,
+        on_link_change=lambda: on_link and on_link(str(st.session_state[key].link)),
+        on_pressed_change=lambda: None,
+    )
+    return str(result.pressed or "")
+
+
+@cache
+def _asset(ending: str) -> str:
+    return Path(__file__).with_suffix(ending).read_text("utf-8")
