@@ -8,9 +8,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
-from statistics import median
+from statistics import harmonic_mean
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from benchmarks.load.targets import at_least, at_most
 
 BATCHES, SENDERS, ROUNDS = 1000, 32, 5
 SMALL_BATCHES, SMALL_BATCH, MANY_SENDERS = 6000, 10, 200
+_PAGES_A_ROUND = 2  # About as many as are opened before a round ends.
 
 
 def measure(
@@ -33,11 +34,12 @@ def measure(
     grpc: bool = False,
     store: Path | None = None,
     browsed: bool = False,
+    first_page: int = 0,
 ) -> Run:
     with served(store, dashboard=browsed) as server:
         before = stored(server)
         connect = partial(over_grpc, server.grpc) if grpc else partial(over_http, server.url)
-        with _browsing(server.dashboard) if browsed else nullcontext():
+        with _browsing(server.dashboard, first_page) if browsed else nullcontext():
             run = send_all(connect, bodies, senders)
         if verdicts is not None and (found := stored(server) - before) != verdicts:
             raise SystemExit(f"{verdicts:,} verdicts were acknowledged, and {found:,} stored.")
@@ -45,14 +47,14 @@ def measure(
 
 
 @contextmanager
-def _browsing(dashboard: str) -> Iterator[None]:
+def _browsing(dashboard: str, first_page: int) -> Iterator[None]:
     """Someone goes from page to page, and reads each for five seconds."""
     ready, stop = threading.Event(), threading.Event()
 
     def browse() -> None:
         with open_page(f"{dashboard}/verdicts") as page:
             ready.set()
-            for title in cycle(PAGES):
+            for title in islice(cycle(PAGES), first_page, None):
                 time_view(page, title)
                 if stop.wait(5):
                     return
@@ -69,31 +71,48 @@ def _browsing(dashboard: str) -> Iterator[None]:
 
 
 def beside_plain(bodies: list[bytes], verdicts: int | None) -> tuple[float, float]:
-    """Median spans a second, ours and the plain loop's, from rounds that alternate."""
+    """Spans a second, ours and the plain loop's, over rounds that alternate."""
     rounds = [
         (len(bodies) * RECORDS / measure(bodies, verdicts).seconds, plain_rate(bodies))
         for _ in range(ROUNDS)
     ]
-    ours, plain = map(median, zip(*rounds, strict=True))
+    ours, plain = map(harmonic_mean, zip(*rounds, strict=True))
     return ours, plain
+
+
+def _one_round(large: Path, number: int) -> dict[str, float]:
+    """Each case's rate. They follow each other closely, since the machine's own speed drifts."""
+    bodies, count = requests(BATCHES, 1), BATCHES * RECORDS
+    run = partial(measure, bodies, count)
+    browse = partial(run, browsed=True, first_page=number * _PAGES_A_ROUND)
+    return {
+        "Plain loop": plain_rate(bodies),
+        "HTTP": count / run().seconds,
+        "gRPC": count / run(grpc=True).seconds,
+        "Into 10 million": count / run(store=large).seconds,
+        "Into 10 million while someone browses": count / browse(store=large).seconds,
+    }
+
+
+def _print_rates(rounds: list[dict[str, float]]) -> None:
+    overall = {case: harmonic_mean([one[case] for one in rounds]) for case in rounds[0]}
+    print(f"Plain loop: {overall['Plain loop']:,.0f} spans/s")
+    for case in list(overall)[1:]:
+        yardstick, target = ("Plain loop", 0.8) if case == "HTTP" else ("HTTP", 0.7)
+        ratio = overall[case] / overall[yardstick]
+        each = " ".join(f"{one[case] / one[yardstick]:.2f}" for one in rounds)
+        print(
+            f"{case}: {overall[case]:,.0f}/s, {ratio:.2f}× {yardstick}"
+            f" ({at_least(ratio, target)}); by round: {each}"
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     stores_option(parser)
     large = large_store(parser.parse_args().stores, 10_000_000)
-    bodies, count = requests(BATCHES, 1), BATCHES * RECORDS
-    base, plain = beside_plain(bodies, count)
-    print(f"Plain loop: {plain:,.0f} spans/s")
-    print(f"HTTP: {base:,.0f}/s, {base / plain:.2f}× the loop ({at_least(base / plain, 0.8)})")
-    for title, case in {
-        "gRPC": partial(measure, grpc=True),
-        "HTTP into 10 million": partial(measure, store=large),
-        "HTTP into 10 million while someone browses": partial(measure, store=large, browsed=True),
-    }.items():
-        rate = count / case(requests(BATCHES, 1), count).seconds
-        print(f"{title}: {rate:,.0f}/s, {rate / base:.2f}× HTTP ({at_least(rate / base, 0.7)})")
-    alone = measure(bodies[:200], 200 * RECORDS, senders=1)
+    _print_rates([_one_round(large, number) for number in range(ROUNDS)])
+    alone = measure(requests(200, 1), 200 * RECORDS, senders=1)
     print(f"One sender, a commit for each request: {200 * RECORDS / alone.seconds:,.0f}/s")
 
     rate, plain = beside_plain(requests(BATCHES, 2, share=0.05), None)
