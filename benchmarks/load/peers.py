@@ -52,10 +52,13 @@ Start = Callable[[Path], AbstractContextManager[Running]]
 def installed(parent: Path, package: str) -> tuple[Path, str]:
     """A scratch environment's programs, and the package's version."""
     python = parent.resolve() / package / "bin/python"
-    if not python.exists():
+    if not (finished := parent / package / ".installed").exists():
         wanted = (package, *_PINS.get(package, ()))
         subprocess.run([sys.executable, "-m", "venv", parent / package], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *wanted], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "uv"], check=True)
+        # Pip backtracks through Phoenix's requirements for many minutes.
+        subprocess.run([python, "-m", "uv", "pip", "install", "--quiet", *wanted], check=True)
+        finished.touch()
     asking = f"import importlib.metadata as m; print(m.version({package!r}))"
     return python.parent, subprocess.check_output([python, "-c", asking], text=True).strip()
 
