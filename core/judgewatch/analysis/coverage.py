@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from difflib import get_close_matches
 
+from judgewatch.analysis.recent import verdicts_in
 from judgewatch.analysis.retention.notes import retention_notes
 from judgewatch.model.scope import ALL_ENVIRONMENTS, EVERYTHING, FILTERS, NOT_SET, Scope
 from judgewatch.model.text import counted
@@ -12,7 +13,6 @@ from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.tables import DECISION_COUNTS
 
-# Every page asks for these notes, and on a large store new verdicts hardly move them.
 _VERDICTS_A_SECOND, _LONGEST_SECONDS = 100_000, 30
 _LARGE_STORE = 1_000_000
 
@@ -51,8 +51,15 @@ def catalog(ws: Workspace) -> Catalog:
 @operation
 def left_out(ws: Workspace, scope: Scope) -> list[str]:
     """Sentences on the verdicts that a question does not count, though one might expect it to."""
-    patience = min(catalog(ws).verdicts / _VERDICTS_A_SECOND, _LONGEST_SECONDS) if ws.serving else 0
-    return list(ws.cached(("left_out", scope), lambda: _left_out(ws, scope), int(patience)))
+    return list(ws.cached(("left_out", scope), lambda: _left_out(ws, scope), patience(ws)))
+
+
+def patience(ws: Workspace) -> int:
+    """For how many seconds new verdicts can be overlooked by what they hardly move."""
+    if not ws.serving:
+        return 0
+    stored = ws.cached("stored", lambda: verdicts_in(ws.verdicts.counts(EVERYTHING, ())).sum(), 60)
+    return min(int(stored) // _VERDICTS_A_SECOND, _LONGEST_SECONDS)
 
 
 def _left_out(ws: Workspace, scope: Scope) -> list[str]:

@@ -1,7 +1,7 @@
 """Reads verdicts and their counts."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -58,13 +58,6 @@ class VerdictStore(VerdictWriter):
         with self.database.session() as session, session.bound("wanted", table) as wanted:
             matches = (verdicts.c[name].in_(sa.select(wanted)) for name in among)
             return session.frame(self.select(scope).where(sa.or_(*matches)))
-
-    def watch(self, keys: Collection[str]) -> None:
-        """Say which items' verdicts `watched_changed` is about."""
-
-    def watched_changed(self, since_revision: int) -> bool:
-        """False only if it is known that none has. Here a query finds out soon enough."""
-        return True
 
     def counts(
         self, scope: Scope, by: Sequence[str] = ("monitor",), grain: Grain | int | None = None

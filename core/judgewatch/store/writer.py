@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 
@@ -29,6 +29,7 @@ from judgewatch.store.rollups import rolled
 from judgewatch.store.rulings import has_ruling, keep_rulings, ruled
 from judgewatch.store.series_limit import NAMES_IN_USE, SeriesLimit, release_unused
 from judgewatch.store.tables import verdicts
+from judgewatch.store.watched import WatchedItems
 
 ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
 _REMEMBERED_CHANGES = 20_000
@@ -46,6 +47,7 @@ class VerdictWriter:
         self._lock = threading.RLock()
         self._changes: deque[tuple[int, datetime]] = deque(maxlen=_REMEMBERED_CHANGES)
         self._series: SeriesLimit | None = None
+        self._watched = WatchedItems()
         self._recent_ids, self._checkpoints = RecentIds(), CheckpointTiming(local.path)
         self.keeper = RollupKeeper(settings.calendar)
         self.expired = ExpiredCounts(local, self.keeper)
@@ -57,6 +59,15 @@ class VerdictWriter:
         if changes and changes[0][0] > since_revision + 1:
             return ALWAYS
         return min((at for revision, at in changes if revision > since_revision), default=None)
+
+    def watch(self, keys: Collection[str]) -> None:
+        """Add to the items whose verdicts `watched_changed` is about."""
+        self._watched.add(keys)
+        self._watched.note_change(self.revision + 1)  # An append under way knows the earlier keys.
+
+    def watched_changed(self, since_revision: int) -> bool:
+        """False only if it is known that none has."""
+        return self._watched.changed_since(since_revision)
 
     def apply_settings(self, settings: Settings) -> None:
         with self._lock:
@@ -89,7 +100,8 @@ class VerdictWriter:
         """Store what is new. On return it is on disk."""
         arrival = now()
         fresh = prepared(table, self.settings.content, arrival)
-        with self.transaction() as (session, touched):
+        appended: list[pa.Table] = []
+        with self._transaction(appended) as (session, touched):
             if fresh.num_rows:
                 anywhere = import_id is not None
                 fresh = without_duplicates(
@@ -103,6 +115,7 @@ class VerdictWriter:
                 session.wants_checkpoint = self._checkpoints.is_due_with(rows.num_rows)
                 self.keeper.add(session, rolled(rows))
                 touched.append(earliest_time(fresh) or arrival)
+                appended.append(rows)
             if rulings or fresh["awaits_span_id"].null_count < fresh.num_rows:
                 touched += _settle(session, self.keeper, rulings, self.settings, arrival)
         self.rewrites += import_id is not None
@@ -157,9 +170,13 @@ class VerdictWriter:
         with self.transaction() as (session, _):
             self.keeper.compact(session)
 
-    @contextmanager
-    def transaction(self) -> Iterator[tuple[Session, list[datetime]]]:
+    def transaction(self) -> AbstractContextManager[tuple[Session, list[datetime]]]:
         """The caller lists the earliest times that it touches."""
+        return self._transaction([])
+
+    @contextmanager
+    def _transaction(self, appended: list[pa.Table]) -> Iterator[tuple[Session, list[datetime]]]:
+        """A caller that touches one time, by appending, may put the rows in `appended`."""
         touched: list[datetime] = []
         with self._lock:
             try:
@@ -169,10 +186,13 @@ class VerdictWriter:
                 self._series = None
                 raise
             finally:  # On a full disk a commit may report a failure and yet be stored.
-                self._note_change(touched)
+                is_only_appended = len(touched) == len(appended) == 1
+                self._note_change(touched, appended[0] if is_only_appended else None)
 
-    def _note_change(self, touched: list[datetime]) -> None:
+    def _note_change(self, touched: list[datetime], appended: pa.Table | None = None) -> None:
         if touched:
+            if appended is None or self._watched.are_among(appended):
+                self._watched.note_change(self.revision + 1)
             self._changes.append((self.revision + 1, min(touched)))
             self.revision += 1
             self.rewrites += ALWAYS in touched

@@ -15,7 +15,7 @@ from judgewatch.runtime.client import Client, RemoteClient
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
 from judgewatch_dashboard.launch import launch
-from judgewatch_dashboard.parts.memory import Memory
+from judgewatch_dashboard.parts.memory import Memory, renewing
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -37,7 +37,7 @@ def client() -> Client:
 
 @st.cache_resource(show_spinner=False)
 def _memory() -> Memory:
-    return Memory()
+    return renewing(Memory())
 
 
 def ask(operation: Callable[Concatenate[Workspace, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
@@ -65,8 +65,9 @@ def heed_trouble() -> None:
 def refresh() -> Context:
     """Fetch, once a run, what every page needs."""
     known = st.session_state["_context"] = ask(context)
+    _memory().follow(known.standing)
     held = st.session_state["_catalog"] = _memory().get(
-        known.standing, partial(ask, catalog), lambda one: one.is_large
+        known.standing, partial(client().call, catalog), lambda one: one.is_large
     )
     st.session_state["_standing"] = known.standing if held.is_large else None
     return known

@@ -48,9 +48,10 @@ def agreement(
     """
     if width is not None and not 0 < width < 1:
         raise UsageError(f"width is {width:g}. Give a fraction: 0.2 is an interval 20 points wide.")
-    known, kinds = joined(ws), monitor_categories(ws)
+    known = joined(ws)
 
     def rows() -> Iterator[AgreementRow]:
+        kinds = monitor_categories(ws)
         covered = {} if by else sampled_traffic(ws, scope, known)
         for monitor, place, reviewed, totals in slices(ws, scope, known, by):
             series = MonitorAgreement(monitor, reviewed[reviewed["status"] == "counted"], totals)

@@ -13,11 +13,14 @@ from judgewatch.analysis.agreement.matching import Candidate, Matches, Policies,
 from judgewatch.analysis.agreement.sources import History, State, VerdictsByKey
 from judgewatch.analysis.agreement.votes import Tally, tally
 from judgewatch.analysis.categories import monitor_categories
+from judgewatch.analysis.coverage import patience
 from judgewatch.model.scope import ALL_ENVIRONMENTS, FILTERS, NOT_SET, Scope
 from judgewatch.model.spot_check import SpotCheck
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
 from judgewatch.store.labelled import keys_of
+
+_POLICY_SECONDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,10 @@ class Joined:
 
 
 def joined(ws: Workspace) -> Joined:
-    """Always current. It is the same object until a label, a batch or their verdicts change."""
+    """The same object until a label, a batch or their verdicts change.
+
+    It is current, except that on a large store a new category may take seconds to be known.
+    """
     return ws.kept(_Joiner).current()
 
 
@@ -60,7 +66,7 @@ class _Joiner:
             # With the drawn items at hand, a review in the browser needs no search of the store.
             drawn = (draw.item_id for batch in batches.values() for draw in batch.draws)
             keys = self._keys if is_same else keys_of(history.stored).union(drawn)
-            verdicts, policies = self._verdicts.of(keys), policies_of(self._ws)
+            verdicts, policies = self._verdicts.of(keys), _policies_lately(self._ws)
             if last and is_same and verdicts is last.verdicts and policies == last.policies:
                 return last
             today = cache(policies.settings.monitor_name)
@@ -70,6 +76,11 @@ class _Joiner:
             self._last = _join(version, history, verdicts, plans, policies)
             self._history, self._batches, self._keys, self._plans = history, batches, keys, plans
             return self._last
+
+
+def _policies_lately(ws: Workspace) -> Policies:
+    """A page asks for the join ten times, and traffic seldom brings a new category."""
+    return ws.cached("policies", lambda: policies_of(ws), min(patience(ws), _POLICY_SECONDS))
 
 
 def policies_of(ws: Workspace) -> Policies:

@@ -1,14 +1,13 @@
 """Counts on a cluster: rollups from DuckDB, and what they cannot tell from Trino."""
 
 import threading
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import uuid4
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import sqlalchemy as sa
 from cachetools import LRUCache
 from sqlalchemy.sql.visitors import iterate
@@ -20,7 +19,7 @@ from judgewatch.store.dialect import epoch_seconds, floor_to
 from judgewatch.store.engine import Query, with_utc
 from judgewatch.store.expired import Span, during
 from judgewatch.store.rollups import MEASURES, SLOT_SECONDS, measured, summed, summed_by_step
-from judgewatch.store.tables import ITEM_KEYS, ROLLED_BY, verdicts
+from judgewatch.store.tables import ROLLED_BY, verdicts
 from judgewatch.store.verdicts import Select, VerdictStore
 
 KEPT = sa.column("kept", sa.Boolean)
@@ -48,31 +47,15 @@ class ClusterReader(VerdictStore):
         )
         self._answers_lock = threading.Lock()
         self._asking: LRUCache[Hashable, threading.Lock] = LRUCache(256)
-        self._watched = pa.array([], pa.string())
-        self._watched_revision = 0
         self._recent = RecentEnds()
         super().__init__(*args)
 
-    def watch(self, keys: Collection[str]) -> None:
-        self._watched = pa.array(list(keys), pa.string())
-        self._watched_revision = self.revision + 1  # An append under way knows the earlier keys.
-
-    def watched_changed(self, since_revision: int) -> bool:
-        return self._watched_revision > since_revision
-
     def _note_change(self, touched: list[datetime], appended: pa.Table | None = None) -> None:
-        """Every new verdict passes through here, which saves seeking the watched keys in Trino."""
-        if touched and (appended is None or self._is_watched(appended)):
-            self._watched_revision = self.revision + 1
         if appended is not None:
             self._recent.add(appended)
-        super()._note_change(touched)
+        super()._note_change(touched, appended)
         if touched and appended is None:
             self._recent.clear()
-
-    def _is_watched(self, rows: pa.Table) -> bool:
-        keys = pa.chunked_array([piece for name in ITEM_KEYS for piece in rows[name].chunks])
-        return bool(len(self._watched) and pc.any(pc.is_in(keys, self._watched)).as_py())
 
     def select(self, scope: Scope, *columns: Any) -> Select:
         query = super().select(scope, *columns)
