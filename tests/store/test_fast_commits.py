@@ -80,6 +80,26 @@ def test_a_checkpoint_comes_with_the_last_commit_that_fits_the_row_groups(data, 
     assert is_emptied == [False, False, True] * 2 + [False]
 
 
+@pytest.mark.parametrize(
+    ("heavy_seconds", "groups"), [(600, [1, 2, 1, 2, 3, 1]), (0, [1] * 6)], ids=["heavy", "light"]
+)
+def test_heavy_traffic_merges_row_groups_only_now_and_then(
+    data, monkeypatch, heavy_seconds, groups
+):
+    monkeypatch.setattr(checkpointing, "_FULL_ROWS", 100)
+    monkeypatch.setattr(checkpointing, "_MOST_UNMERGED", 2)
+    monkeypatch.setattr(checkpointing, "_HEAVY_SECONDS", heavy_seconds)
+    counted = sa.text("SELECT count(DISTINCT row_group_id) FROM pragma_storage_info('rollups')")
+    found = []
+    with opened(data) as ws:
+        for _ in groups:
+            store(ws, verdicts(100))
+            with ws.database.session() as session:
+                found.append(session.execute(counted).scalar())
+        assert ws.verdicts.counts(Scope())["allowed"].sum() == 600
+    assert found == groups
+
+
 def test_text_in_a_slice_or_a_wider_type_is_cleaned(ws):
     names = ["fine", "fine too", " padded", "with\x07bell"]
     table = verdict_table([verdict(monitor=name) for name in names])

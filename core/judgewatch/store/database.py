@@ -53,7 +53,7 @@ class Session(Queries):
         self._connection = connection
         self._driver: Any = connection.connection.driver_connection
         self._feeds: dict[str, Feed] = connection.info.setdefault("feeds", {})
-        self.wants_checkpoint = False
+        self.wants_checkpoint = self.puts_off_merging = False
 
     def execute(self, statement: sa.Executable) -> sa.Result[*tuple[Any, ...]]:
         """Fetches at once: DuckDB refuses other work while a result is half read."""
@@ -138,20 +138,23 @@ class Database(Engine):
                 with ExitStack() as after_commit, connection.begin():
                     yield (session := Session(connection))
                     if session.wants_checkpoint:
-                        after_commit.enter_context(self._checkpointing())
+                        after_commit.enter_context(self._checkpointing(session.puts_off_merging))
             except BaseException:
                 known.clear()  # The rollback took the views that were made.
                 raise
 
     @contextmanager
-    def _checkpointing(self) -> Iterator[None]:
+    def _checkpointing(self, puts_off_merging: bool) -> Iterator[None]:
         """Unlike CHECKPOINT, a low threshold neither waits for other work nor fails beside it."""
         with self._instance.cursor() as cursor:
             cursor.execute("SET checkpoint_threshold = '1KB'")
             try:
+                if puts_off_merging:
+                    cursor.execute("SET max_vacuum_tasks = 0")
                 yield
             finally:
                 with suppress(duckdb.Error):  # After a fatal error the file is opened anew.
+                    cursor.execute("RESET max_vacuum_tasks")
                     cursor.execute(
                         f"SET checkpoint_threshold = '{_CONFIG['checkpoint_threshold']}'"
                     )

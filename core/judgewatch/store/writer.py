@@ -112,7 +112,9 @@ class VerdictWriter:
             if fresh.num_rows:
                 rows = self._as_stored(session, fresh, notices, import_id, arrival)
                 session.append(verdicts, filled_columns(rows))
-                session.wants_checkpoint = self._checkpoints.is_due_with(rows.num_rows)
+                if self._checkpoints.is_due_with(rows.num_rows):
+                    session.wants_checkpoint = True
+                    session.puts_off_merging = self._checkpoints.puts_off_merging()
                 self.keeper.add(session, rolled(rows))
                 touched.append(earliest_time(fresh) or arrival)
                 appended.append(rows)
