@@ -78,6 +78,25 @@ def test_a_day_is_the_same_in_chart_and_table_whatever_the_host_zone(data, serve
     expect(page.get_by_text("2026-03-08T23:30:00-07:00")).to_be_visible()
 
 
+def test_a_point_of_a_small_chart_leads_to_its_own_categorys_verdicts(data, serve, page):
+    with opened(data) as ws:
+        for blocks, name in enumerate(["few", "some", "many", HOSTILE], 1):
+            store(ws, verdicts(40, 10 * blocks, category=name))
+    visit(page, serve(data, dashboard=True), "categories")
+    grid = page.get_by_test_id("stPlotlyChart").last
+    titles = grid.locator(".annotation-text").all_text_contents()
+    assert titles == [HOSTILE[:35] + "…", "many", "some", "few"]
+
+    point = grid.locator(".subplot.x3y3 .points .point").first
+    point.scroll_into_view_if_needed()
+    box = point.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    expect(grid.locator(".hovertext")).to_contain_text("20 of 60 blocked")
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    page.wait_for_url("**/verdicts?*category=some*")
+    expect(page.get_by_role("heading", level=2)).to_contain_text("60 verdicts")
+
+
 def test_filters_follow_the_user_and_numbers_lead_to_verdicts(data, serve, page):
     with opened(data) as ws:
         store(ws, verdicts(30, 10, service="shop"), verdicts(60, 0, service="blog"))

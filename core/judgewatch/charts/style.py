@@ -23,6 +23,15 @@ LIGHT = Palette(
 DARK = Palette(
     "#dce6f7", "#6aaaf5", "#8f9bae", "rgba(140,165,205,0.25)", "#ff7a66", "rgba(255,122,102,0.18)"
 )
+LAYOUT: dict[str, object] = {
+    "template": "none",
+    "margin": {"l": 8, "r": 12, "t": 28, "b": 8},
+    "font": {"size": 15},
+    "paper_bgcolor": "rgba(0,0,0,0)",
+    "plot_bgcolor": "rgba(0,0,0,0)",
+    "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"size": 14}},
+}
+AXIS = {"automargin": True, "gridcolor": _GRID, "zeroline": False, "tickfont": {"size": 14}}
 
 
 def chart_text(text: str, limit: int = 60) -> str:
@@ -32,16 +41,7 @@ def chart_text(text: str, limit: int = 60) -> str:
 
 
 def styled(figure: go.Figure, height: int) -> go.Figure:
-    figure.update_layout(
-        template="none",
-        height=height,
-        margin={"l": 8, "r": 12, "t": 28, "b": 8},
-        font={"size": 15},
-        paper_bgcolor="rgba(0,0,0,0)",
-        plot_bgcolor="rgba(0,0,0,0)",
-        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"size": 14}},
-    )
-    axis = {"automargin": True, "gridcolor": _GRID, "zeroline": False, "tickfont": {"size": 14}}
-    figure.update_xaxes(**axis)
-    figure.update_yaxes(**axis)
+    figure.update_layout(height=height, **LAYOUT)
+    figure.update_xaxes(**AXIS)
+    figure.update_yaxes(**AXIS)
     return figure

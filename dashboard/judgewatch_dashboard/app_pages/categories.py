@@ -7,13 +7,14 @@ import streamlit as st
 from judgewatch.analysis.monitor_view import SeriesView, monitor_view, monitors_worst_first
 from judgewatch.analysis.rate_history import rate_history
 from judgewatch.charts.interval_chart import interval_figure
+from judgewatch.charts.rate_grid import Panel
 from judgewatch.model.calendar import Grain
 from judgewatch.model.text import percent, percent_range
 from judgewatch_dashboard.parts.address import choice, link, url_of
 from judgewatch_dashboard.parts.filters import filter_bar, period_words
 from judgewatch_dashboard.parts.first_verdict import stop_if_empty
 from judgewatch_dashboard.parts.plot import palette, plot
-from judgewatch_dashboard.parts.rate_chart import draw_series
+from judgewatch_dashboard.parts.rate_chart import draw_grid, draw_series
 from judgewatch_dashboard.parts.server import calendar, recall
 from judgewatch_dashboard.parts.text import conclusion, md, md_link, page_of, state_badge, table
 
@@ -24,11 +25,17 @@ _KINDS = {
 }
 
 
-def badge(view: SeriesView) -> str:
+def state(view: SeriesView) -> tuple[str, bool]:
+    """Its words, if any, and whether they are an alarm."""
     if incident := view.open_incident:
         words = f"Open {incident.kind}" if incident.actionable else "Traffic mix"
-        return state_badge(words, alarm=incident.actionable)
-    return state_badge("Too little data") if view.rate.is_thin else ""
+        return words, incident.actionable
+    return "Too little data" if view.rate.is_thin else "", False
+
+
+def badge(view: SeriesView) -> str:
+    words, is_alarm = state(view)
+    return state_badge(words, alarm=is_alarm) if words else ""
 
 
 def table_row(view: SeriesView) -> dict[str, str]:
@@ -87,13 +94,9 @@ with chart:
     for incident in view.open_incidents:
         link("incidents", f"Open {incident.kind}: {incident.cause.summary}", incident=incident.id)
 
-if history:
-    for first in range(1, len(charted), 3):
-        for column, number in zip(st.columns(3), range(first, len(charted)), strict=False):
-            with column:
-                title = md(names[number] or "All categories")
-                st.markdown(f"{badge(charted[number])} **{title}**", wrap=False)
-                draw_series(scope, history, history.series[number], f"c{number}", small=True)
+if history and shown:
+    panels = [Panel(own, *state(one)) for own, one in zip(history.series, charted, strict=True)]
+    draw_grid(scope, history, panels[1:], "categories")
 
 st.subheader(md(f"Rates {period_words(scope)}"), anchor=False)
 table([table_row(one) for one in (whole, *shown)], "Block rate of each category")
