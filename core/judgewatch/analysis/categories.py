@@ -86,6 +86,13 @@ def series_counts(
     return rows.sort_values(order, na_position="first", ignore_index=True)
 
 
+def monitor_counts(ws: Workspace, scope: Scope, grain: Grain | int | None = None) -> pd.DataFrame:
+    """The rows of `series_counts` that are of whole monitors, at half the cost."""
+    keys = ["monitor", *([] if grain is None else ["bucket"])]
+    counts = ws.verdicts.counts(scope, ("monitor",), grain).sort_values(keys, ignore_index=True)
+    return counts.assign(category=pd.Series(dtype="str"))
+
+
 def _summed(counts: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return counts.groupby(keys, dropna=False, as_index=False, sort=False)[list(MEASURES)].sum()
 

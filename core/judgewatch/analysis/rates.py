@@ -5,7 +5,7 @@ from datetime import datetime
 
 import numpy as np
 
-from judgewatch.analysis.categories import monitor_categories, series_counts
+from judgewatch.analysis.categories import monitor_categories, monitor_counts, series_counts
 from judgewatch.analysis.cluster.receivers import complete_until
 from judgewatch.model.calendar import Grain
 from judgewatch.model.estimate import Estimate
@@ -54,9 +54,7 @@ def rates(
     ws: Workspace, scope: Scope, by: Grain | None = None, categories: bool = True
 ) -> list[Rate]:
     """Block rates for each monitor and each of its categories, over the period or by bucket."""
-    counts = series_counts(ws, scope, by)
-    if not categories:
-        counts = counts[counts["category"].isna()]
+    counts = (series_counts if categories else monitor_counts)(ws, scope, by)
     share, size = weighted_share(
         counts["blocked"],
         counts["allowed"],

@@ -103,13 +103,13 @@ def target_of(ws: Workspace, monitor: str, figure: Figure) -> float | None:
 
 
 def _with_labels(row: AgreementRow, reviewed: pd.DataFrame) -> AgreementRow:
-    status = reviewed["status"]
+    status = reviewed["status"].to_numpy()
     return replace(
         row,
         newest_label=reviewed["label_time"].max().to_pydatetime() if len(reviewed) else None,
         disputed=int((status == "disputed").sum()),
         picked=int((status == "picked").sum()),
-        not_blind=int((reviewed["not_blind"] & (status == "counted")).sum()),
+        not_blind=int(reviewed["not_blind"].to_numpy()[status == "counted"].sum()),
     )
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import numpy as np
 
-from judgewatch.analysis.categories import series_counts
+from judgewatch.analysis.categories import monitor_counts, series_counts
 from judgewatch.analysis.incidents.engine import CHECK_SECONDS, Check
 from judgewatch.analysis.incidents.expectation import Expectation
 from judgewatch.analysis.incidents.listing import checked, judged_at
@@ -44,9 +44,7 @@ def expected_band(
 def _bands(
     ws: Workspace, scope: Scope, check: Check, by: Grain, categories: bool
 ) -> list[Expected]:
-    counts = series_counts(ws, scope, "hour")
-    if not categories:
-        counts = counts[counts["category"].isna()]
+    counts = (series_counts if categories else monitor_counts)(ws, scope, "hour")
     calendar = ws.settings.calendar
     starts = {at: calendar.start_of(by, at.to_pydatetime()) for at in counts["bucket"].unique()}
     found = []
