@@ -2,10 +2,11 @@
 
 import httpx
 import pyarrow as pa
+import pytest
 from playwright.sync_api import expect
 
 from judgewatch.model.verdict import verdict_table
-from judgewatch_dashboard.parts.memory import KEPT_SECONDS, Memory
+from judgewatch_dashboard.parts.memory import KEPT_SECONDS, WANTED_SECONDS, Memory
 from tests.support.browser import settle, visit
 from tests.support.commands import run
 from tests.support.otlp import post, span
@@ -40,6 +41,78 @@ def test_one_visitor_cannot_change_the_list_that_the_next_one_gets():
     memory = Memory()
     memory.get("monitors", lambda: ["safety"]).append("typed in a URL")
     assert memory.get("monitors", list) == ["safety"]
+
+
+class Visit:
+    """A memory on a clock of its own, whose answers are the times at which they were given."""
+
+    def __init__(self, cost=0):
+        self.seconds, self.cost, self.asked, self.is_down = 0, cost, [], False
+        self.memory = Memory(lambda: self.seconds)
+
+    def answer(self):
+        if self.is_down:
+            raise ConnectionError
+        self.asked.append(self.seconds)
+        self.seconds += self.cost
+        return self.asked[-1]
+
+    def get(self, key="question"):
+        return self.memory.get(key, self.answer, is_renewed=True)
+
+    def linger(self, seconds):
+        end = self.seconds + seconds
+        while self.seconds < end:
+            self.seconds += 1
+            self.memory.renew()
+
+
+def test_whoever_lingers_finds_a_recent_answer_ready():
+    visitor = Visit()
+    visitor.get()
+    for pause in (30, 7, 500, 500):
+        visitor.linger(pause)
+        asked = len(visitor.asked)
+        assert visitor.seconds - visitor.get() < KEPT_SECONDS
+        assert len(visitor.asked) == asked
+
+
+def test_renewing_ends_when_nobody_comes_back_or_the_standing_changes():
+    visitor = Visit()
+    visitor.get()
+    visitor.linger(3 * WANTED_SECONDS)
+    assert WANTED_SECONDS - KEPT_SECONDS < visitor.asked[-1] <= WANTED_SECONDS
+    last = visitor.get()
+    visitor.memory.follow("after a label")
+    visitor.linger(60)
+    assert visitor.asked[-1] == last
+
+
+def test_renewing_takes_a_small_share_of_the_time_and_favours_the_latest_page():
+    visitor = Visit(cost=1)
+    for key in range(40):
+        visitor.get(key)
+    visitor.linger(400)
+    assert 40 < len(visitor.asked[40:]) < 0.17 * 400
+    asked = len(visitor.asked)
+    visitor.get(39)
+    assert len(visitor.asked) == asked
+
+
+def test_a_slow_question_such_as_a_search_is_not_asked_again():
+    visitor = Visit(cost=10)
+    visitor.get()
+    visitor.linger(100)
+    assert visitor.asked == [0]
+
+
+def test_a_failed_renewal_leaves_no_answer_to_hide_the_failure():
+    visitor = Visit()
+    visitor.get()
+    visitor.is_down = True
+    visitor.linger(KEPT_SECONDS - 2)
+    with pytest.raises(ConnectionError):
+        visitor.get()
 
 
 def test_a_small_store_shows_a_new_verdict_at_the_next_click(data, serve, page):

@@ -37,15 +37,20 @@ class Memory:
         self._allowance, self._allowed_at = float(_SAVED_SECONDS), clock()
 
     def get(
-        self, key: Hashable, ask: Callable[[], T], is_kept: Callable[[T], bool] = lambda _: True
+        self,
+        key: Hashable,
+        ask: Callable[[], T],
+        is_kept: Callable[[T], bool] = lambda _: True,
+        *,
+        is_renewed: bool = False,
     ) -> T:
-        """`renew` may call `ask` again later, on another thread."""
+        """If it `is_renewed`, another thread may call `ask` again."""
         with self._lock:
             known: tuple[T] | None = self._answers.get(key)
-            if known and key in self._wanted:
-                self._wanted[key] = self._wanted.pop(key)
+            if known and (question := self._wanted.get(key)):
+                self._wanted[key] = question  # For a while longer.
         if known is None:
-            known = (self._answer(key, _Question(ask, is_kept), is_asked=True),)
+            known = (self._answer(key, _Question(ask, is_kept), is_wanted=is_renewed),)
         return copy.copy(known[0])
 
     def follow(self, standing: Hashable) -> None:
@@ -57,7 +62,7 @@ class Memory:
 
     def renew(self) -> None:
         """Ask again what visitors lately wanted, before it expires, while the allowance lasts."""
-        with self._lock:
+        with self._lock, self._wanted.timer:  # So that none expires while they are listed.
             questions = list(self._wanted.items())
         for key, question in reversed(questions):
             began = self._clock()
@@ -72,13 +77,13 @@ class Memory:
             if self._wanted.get(key) is not question:
                 return
         try:
-            self._answer(key, question, is_asked=False)
+            self._answer(key, question, is_wanted=False)
         except Exception:  # Whoever asks next reaches the server, and so hears why it fails.
             with self._lock:
                 self._answers.pop(key, None)
                 self._wanted.pop(key, None)
 
-    def _answer(self, key: Hashable, question: _Question, *, is_asked: bool) -> Any:
+    def _answer(self, key: Hashable, question: _Question, *, is_wanted: bool) -> Any:
         began = self._clock()
         answer = question.ask()
         question.answered_at = self._clock()
@@ -88,7 +93,7 @@ class Memory:
                 self._answers[key] = (answer,)
             if not is_kept or question.answered_at - began > _SLOWEST_RENEWED_SECONDS:
                 self._wanted.pop(key, None)
-            elif is_asked:
+            elif is_wanted:
                 self._wanted[key] = question
         return answer
 

@@ -53,7 +53,10 @@ def recall(
     call = partial(client().call, operation, *args, **kwargs)
     if (standing := st.session_state.get("_standing")) is None:
         return call()
-    return _memory().get((standing, operation, args, tuple(kwargs.items())), call)
+    key = (standing, operation, args, tuple(kwargs.items()))
+    # Trouble that goes on makes a new key for each visit.
+    is_steady = standing == st.session_state["_context"].standing
+    return _memory().get(key, call, is_renewed=is_steady)
 
 
 def heed_trouble() -> None:
@@ -67,7 +70,7 @@ def refresh() -> Context:
     known = st.session_state["_context"] = ask(context)
     _memory().follow(known.standing)
     held = st.session_state["_catalog"] = _memory().get(
-        known.standing, partial(client().call, catalog), lambda one: one.is_large
+        known.standing, partial(client().call, catalog), lambda one: one.is_large, is_renewed=True
     )
     st.session_state["_standing"] = known.standing if held.is_large else None
     return known
