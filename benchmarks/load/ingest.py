@@ -16,13 +16,14 @@ import numpy as np
 
 from benchmarks.load.batches import RECORDS, plain_rate, requests
 from benchmarks.load.browsing import PAGES, open_page, time_view
-from benchmarks.load.large_store import large_store, stores_option
+from benchmarks.load.large_store import checked_store, stores_option
 from benchmarks.load.senders import Run, over_grpc, over_http, send_all
 from benchmarks.load.server import served, stored
 from benchmarks.load.targets import at_least, at_most
 
 BATCHES, SENDERS, ROUNDS = 1000, 32, 5
 SMALL_BATCHES, SMALL_BATCH, MANY_SENDERS = 6000, 10, 200
+SUSTAINED_BATCHES = 8000  # For over a minute, so that it holds the server's periodic work.
 _PAGES_A_ROUND = 2  # About as many as are opened before a round ends.
 
 
@@ -107,11 +108,22 @@ def _print_rates(rounds: list[dict[str, float]]) -> None:
         )
 
 
+def _print_sustained(large: Path) -> None:
+    bodies, count = requests(SUSTAINED_BATCHES, 4), SUSTAINED_BATCHES * RECORDS
+    alone = count / measure(bodies, count).seconds
+    browsed = count / measure(bodies, count, store=large, browsed=True).seconds
+    print(
+        f"Sustained: {alone:,.0f}/s; into 10 million while someone browses {browsed:,.0f}/s,"
+        f" {browsed / alone:.2f}× that ({at_least(browsed / alone, 0.7)})"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     stores_option(parser)
-    large = large_store(parser.parse_args().stores, 10_000_000)
-    _print_rates([_one_round(large, number) for number in range(ROUNDS)])
+    with checked_store(parser.parse_args().stores, 10_000_000) as large:
+        _print_rates([_one_round(large(), number) for number in range(ROUNDS)])
+        _print_sustained(large())
     alone = measure(requests(200, 1), 200 * RECORDS, senders=1)
     print(f"One sender, a commit for each request: {200 * RECORDS / alone.seconds:,.0f}/s")
 

@@ -2,15 +2,18 @@
 
 import argparse
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from rich.progress import track
 
+from judgewatch.analysis.incidents.listing import incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
@@ -108,6 +111,22 @@ def large_store(parent: Path, verdicts: int) -> Path:
             ws.add_verdicts(_piece(rng, size, start, end, first + HISTORY - _FAULT_AGE)[0])
             start = end
     return folder
+
+
+@contextmanager
+def checked_store(parent: Path, verdicts: int) -> Iterator[Callable[[], Path]]:
+    """Gives a copy of the store, up to date and checked, as a server that has run leaves it."""
+
+    def current() -> Path:
+        folder = large_store(Path(own), verdicts)
+        with Workspace(Folder(folder)) as ws:
+            incidents(ws, Scope())
+        return folder
+
+    with TemporaryDirectory(prefix="judgewatch-bench-") as own:
+        shared = large_store(parent, verdicts)
+        shutil.copytree(shared, Path(own, shared.name))
+        yield current
 
 
 def _fill(folder: Path, verdicts: int) -> None:

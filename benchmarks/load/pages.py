@@ -29,6 +29,7 @@ from judgewatch_ingest.server.ports import free_port
 from tests.support.commands import eventually
 
 ROUNDS = 5
+_LINGERING_SECONDS = KEPT_SECONDS + 15
 Seconds = dict[str, float]  # By page.
 
 
@@ -37,7 +38,8 @@ class Times:
     cold: Seconds  # The first visit since the server started.
     charts: dict[str, list[str]]
     warm_rounds: list[Seconds] = field(default_factory=list)
-    later_rounds: list[Seconds] = field(default_factory=list)  # With no answer left to recall.
+    later_rounds: list[Seconds] = field(default_factory=list)  # After lingering on one page.
+    edited_rounds: list[Seconds] = field(default_factory=list)  # With no answer left to recall.
 
     @property
     def warm(self) -> Seconds:
@@ -46,6 +48,10 @@ class Times:
     @property
     def later(self) -> Seconds:
         return _medians(self.later_rounds)
+
+    @property
+    def edited(self) -> Seconds:
+        return _medians(self.edited_rounds)
 
 
 def _medians(rounds: list[Seconds]) -> Seconds:
@@ -66,6 +72,12 @@ def _round(page: Page, server: str | None = None) -> Seconds:
     return {title: time_view(page, title) for title in PAGES}
 
 
+def _edit(server: str) -> None:
+    """Whatever people change ends the dashboard's answers, and its renewing of them."""
+    decision = {"text": "A simulated decision", "kind": "decision"}
+    httpx.post(f"{server}/api/v1/actions/add", json=decision, trust_env=False).raise_for_status()
+
+
 def visit_all(dashboard: str, server: str | None = None) -> Times:
     with open_page(f"{dashboard}/verdicts") as page:
         times = _first_visits(page)
@@ -74,17 +86,25 @@ def visit_all(dashboard: str, server: str | None = None) -> Times:
 
 
 def visit_beside_bare(dashboard: str, server: str) -> tuple[Times, Times]:
-    """Their rounds alternate, since the machine's own speed drifts."""
+    """Their rounds alternate, since the machine's own speed drifts.
+
+    Bare rounds follow an edit, so that no renewal slows them.
+    """
     with open_page(f"{dashboard}/verdicts") as page:
         ours = _first_visits(page)
+        _edit(server)
+        time_view(page, PAGES[-2])
         with bare_app(ours.charts) as url:
             assert page.context.browser
             bare_page = page_in(page.context.browser, f"{url}/verdicts")
             bare = _first_visits(bare_page)
+            _round(page, server)
             for _ in range(ROUNDS):
-                page.wait_for_timeout(1000 * KEPT_SECONDS)
+                page.wait_for_timeout(1000 * _LINGERING_SECONDS)
                 ours.later_rounds.append(_round(page, server))
                 ours.warm_rounds.append(_round(page, server))
+                _edit(server)
+                ours.edited_rounds.append(_round(page, server))
                 bare.warm_rounds.append(_round(bare_page))
     return ours, bare
 
@@ -119,12 +139,13 @@ def print_ratios(ours: Times, other: Times, name: str, warm: float, cold: float)
     for title in PAGES:
         for visit, own, floor, target in (
             ("warm", ours.warm, other.warm, warm),
-            ("later", ours.later, other.later if other.later_rounds else other.warm, None),
+            ("later", ours.later, other.later if other.later_rounds else other.warm, warm),
+            ("edited", ours.edited, other.edited if other.edited_rounds else other.warm, None),
             ("cold", ours.cold, other.cold, cold),
         ):
             ratio = own[title] / floor[title]
             print(
-                f"  {title:16}{visit:5} {own[title]:6.2f} s, {name} {floor[title]:.2f} s:"
+                f"  {title:16}{visit:6} {own[title]:6.2f} s, {name} {floor[title]:.2f} s:"
                 f" {ratio:.1f}×" + (f" ({at_most(ratio, target)})" if target else "")
             )
 
