@@ -21,14 +21,15 @@ class Feed:
         self._rows: pa.Table | None = None
         view = sa.table(f"feed_of_{target.name}", *map(sa.column, schema.names))
         insert = target.insert().from_select(schema.names, sa.select(view))
-        self._insert = str(insert.compile(dialect=Dialect()))
+        sql = str(insert.compile(dialect=Dialect()))
+        self._parallel, self._serial = driver.extract_statements(f"{sql}; {sql} RETURNING NULL")
         driver.register(view.name, self)
 
     def insert(self, rows: pa.Table) -> None:
         self._rows = rows
         try:
-            returning = " RETURNING NULL" if rows.num_rows in _SERIAL_ROWS else ""
-            self._driver.execute(self._insert + returning).fetchall()
+            is_serial = rows.num_rows in _SERIAL_ROWS
+            self._driver.execute(self._serial if is_serial else self._parallel).fetchall()
         finally:
             self._rows = None
 
