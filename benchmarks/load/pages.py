@@ -74,8 +74,9 @@ def _round(page: Page, server: str | None = None) -> Seconds:
 
 def _edit(server: str) -> None:
     """Whatever people change ends the dashboard's answers, and its renewing of them."""
-    decision = {"text": "A simulated decision", "kind": "decision"}
-    httpx.post(f"{server}/api/v1/actions/add", json=decision, trust_env=False).raise_for_status()
+    with httpx.Client(base_url=f"{server}/api/v1/deploys", trust_env=False) as api:
+        deploy = api.post("/record", json={"version": "simulated"}).raise_for_status().json()
+        api.post("/remove", json={"id": deploy["id"]}).raise_for_status()
 
 
 def visit_all(dashboard: str, server: str | None = None) -> Times:

@@ -5,12 +5,15 @@ import pyarrow as pa
 import pytest
 from playwright.sync_api import expect
 
+from judgewatch.analysis.context import context
+from judgewatch.analysis.incidents.status import run_check
+from judgewatch.model.calendar import now
 from judgewatch.model.verdict import verdict_table
 from judgewatch_dashboard.parts.memory import KEPT_SECONDS, WANTED_SECONDS, Memory
 from tests.support.browser import settle, visit
 from tests.support.commands import run
 from tests.support.otlp import post, span
-from tests.support.traffic import opened, verdict, write_settings
+from tests.support.traffic import HOUR, opened, store, verdict, verdicts, write_settings
 
 
 def fill(data, count):
@@ -93,7 +96,7 @@ def test_renewing_takes_a_small_share_of_the_time_and_favours_the_latest_page():
     for key in range(40):
         visitor.get(key)
     visitor.linger(400)
-    assert 40 < len(visitor.asked[40:]) < 0.17 * 400
+    assert 40 < len(visitor.asked[40:]) < 0.22 * 400
     asked = len(visitor.asked)
     visitor.get(39)
     assert len(visitor.asked) == asked
@@ -110,9 +113,21 @@ def test_a_failed_renewal_leaves_no_answer_to_hide_the_failure():
     visitor = Visit()
     visitor.get()
     visitor.is_down = True
-    visitor.linger(KEPT_SECONDS - 2)
+    visitor.linger(KEPT_SECONDS - 1)
     with pytest.raises(ConnectionError):
         visitor.get()
+
+
+def test_a_check_ends_the_kept_answers_only_when_it_finds_something(ws):
+    hours = [now() - n * HOUR for n in range(15 * 24, 0, -1)]
+    store(ws, *(verdicts(48, 12, at=at) for at in hours[:-8]))
+    standing = context(ws).standing
+    store(ws, verdicts(48, 12, at=hours[-8]))
+    run_check(ws)
+    assert context(ws).standing == standing
+    store(ws, *(verdicts(60, at=at) for at in hours[-7:]))
+    run_check(ws)
+    assert context(ws).standing != standing
 
 
 def test_a_small_store_shows_a_new_verdict_at_the_next_click(data, serve, page):

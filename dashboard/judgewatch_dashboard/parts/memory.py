@@ -13,9 +13,9 @@ T = TypeVar("T")
 # Under the half minute after which a page draws itself again.
 KEPT_SECONDS = 25
 WANTED_SECONDS = 600
-_RENEWED_AT_SECONDS = 18
+_RENEWED_AT_SECONDS = 20
 _SLOWEST_RENEWED_SECONDS = 3
-_BUSY_SHARE = 0.15  # Of the time, at most, is spent renewing: the server has verdicts to store.
+_BUSY_SHARE = 0.2  # Of the time, at most, is spent renewing: the server has verdicts to store.
 _SAVED_SECONDS = 3  # Of that share can be saved up, since a page's answers come due together.
 
 

@@ -38,7 +38,7 @@ class DetectionStatus:
 
 
 def _last_checks(ws: Workspace) -> Collection[_LastCheck]:
-    return ws.state.collection("detection_check", _LastCheck, quiet=True)
+    return ws.state.collection("detection_check", _LastCheck, quiet=True, ticking=True)
 
 
 def _first_asked(_: Workspace) -> datetime:
