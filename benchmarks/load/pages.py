@@ -29,7 +29,8 @@ from judgewatch_ingest.server.ports import free_port
 from tests.support.commands import eventually
 
 ROUNDS = 5
-_LINGERING_SECONDS = KEPT_SECONDS + 15
+# Spread out, so that the rounds meet the dashboard at different points of its renewing.
+_LINGERING_SECONDS = [KEPT_SECONDS + 5 + 4 * n for n in range(ROUNDS)]
 Seconds = dict[str, float]  # By page.
 
 
@@ -100,8 +101,8 @@ def visit_beside_bare(dashboard: str, server: str) -> tuple[Times, Times]:
             bare_page = page_in(page.context.browser, f"{url}/verdicts")
             bare = _first_visits(bare_page)
             _round(page, server)
-            for _ in range(ROUNDS):
-                page.wait_for_timeout(1000 * _LINGERING_SECONDS)
+            for seconds in _LINGERING_SECONDS:
+                page.wait_for_timeout(1000 * seconds)
                 ours.later_rounds.append(_round(page, server))
                 ours.warm_rounds.append(_round(page, server))
                 _edit(server)

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-import plotly.graph_objects as go
-
 from judgewatch.analysis.rate_history import RateHistory, SeriesHistory
 from judgewatch.analysis.rates import Rate
 from judgewatch.charts.style import Palette, chart_text
@@ -12,6 +10,8 @@ from judgewatch.model.calendar import Calendar
 from judgewatch.model.incident import Incident
 from judgewatch.model.text import percent, percent_range
 
+# Plain, since Plotly checks its own objects once when made and again when put in a figure.
+Trace = dict[str, object]
 _MOST_LABELS = 6
 _MARKED_POINTS = 100
 
@@ -68,7 +68,7 @@ class RateDrawing:
         usual = sorted(band.high for band in self._series.expected)
         return max([0.01, *highs, *usual[: int(0.9 * len(usual)) + 1]]) * 1.25
 
-    def band(self) -> Iterator[go.Scatter]:
+    def band(self) -> Iterator[Trace]:
         by_bucket = {band.bucket: band for band in self._series.expected}
         runs: list[list[tuple[str, float, float]]] = [[]]
         for start, end in zip(self._starts, self._ends, strict=True):
@@ -82,59 +82,63 @@ class RateDrawing:
             outline.append((None, None))
         if outline:
             x, y = zip(*outline, strict=True)
-            yield go.Scatter(
-                x=x,
-                y=y,
-                name="Expected",
-                mode="none",
-                fill="toself",
-                fillcolor=self._palette.band,
-                hoverinfo="skip",
-            )
+            yield {
+                "type": "scatter",
+                "x": x,
+                "y": y,
+                "name": "Expected",
+                "mode": "none",
+                "fill": "toself",
+                "fillcolor": self._palette.band,
+                "hoverinfo": "skip",
+            }
 
-    def rate(self) -> Iterator[go.Scatter]:
+    def rate(self) -> Iterator[Trace]:
         line = self._palette.line
         rates = [point and point.block_rate for point in self._points]
         is_cut = [bool(point and point.partial) for point in self._points]
         if any(is_cut):
             beside = [any(is_cut[max(0, n - 1) : n + 2]) for n in range(len(rates))]
-            yield go.Scatter(
-                x=self._middles,
-                y=[rate if near else None for rate, near in zip(rates, beside, strict=True)],
-                name=f"Unfinished {self._history.grain}",
-                mode="lines",
-                line={"color": line, "width": 2, "dash": "dot"},
-                hoverinfo="skip",
-            )
-        yield go.Scatter(
-            x=self._middles,
-            y=[None if cut else rate for rate, cut in zip(rates, is_cut, strict=True)],
-            name=f"Block rate by {self._history.grain}",
-            mode="lines",
-            line={"color": line, "width": 2.5 if len(rates) <= _MARKED_POINTS else 1.5},
-            hoverinfo="skip",
-        )
+            yield {
+                "type": "scatter",
+                "x": self._middles,
+                "y": [rate if near else None for rate, near in zip(rates, beside, strict=True)],
+                "name": f"Unfinished {self._history.grain}",
+                "mode": "lines",
+                "line": {"color": line, "width": 2, "dash": "dot"},
+                "hoverinfo": "skip",
+            }
+        yield {
+            "type": "scatter",
+            "x": self._middles,
+            "y": [None if cut else rate for rate, cut in zip(rates, is_cut, strict=True)],
+            "name": f"Block rate by {self._history.grain}",
+            "mode": "lines",
+            "line": {"color": line, "width": 2.5 if len(rates) <= _MARKED_POINTS else 1.5},
+            "hoverinfo": "skip",
+        }
         is_unsure = [bool(point and (point.partial or point.is_thin)) for point in self._points]
         size = (5 if self._small else 7) if len(rates) <= _MARKED_POINTS else 3
         for unsure in sorted(set(is_unsure)):
             kept = [
                 n for n, rate in enumerate(rates) if rate is not None and is_unsure[n] == unsure
             ]
-            yield go.Scatter(
-                x=[self._middles[n] for n in kept],
-                y=[rates[n] for n in kept],
-                name="Too little data",
-                showlegend=unsure and any(p.is_thin for p in self._series.points),
-                mode="markers",
-                marker={
+            yield {
+                "type": "scatter",
+                "x": [self._middles[n] for n in kept],
+                "y": [rates[n] for n in kept],
+                "name": "Too little data",
+                "showlegend": unsure and any(p.is_thin for p in self._series.points),
+                "mode": "markers",
+                "marker": {
                     "color": line,
                     "size": size,
                     "symbol": "circle-open" if unsure else "circle",
                 },
-                customdata=[self._starts[n].isoformat() for n in kept],
-                text=[self._hover(self._starts[n], self._points[n]) for n in kept],
-                hovertemplate="%{text}<extra></extra>",
-            )
+                "customdata": [self._starts[n].isoformat() for n in kept],
+                "text": [self._hover(self._starts[n], self._points[n]) for n in kept],
+                "hovertemplate": "%{text}<extra></extra>",
+            }
 
     def _hover(self, start: datetime, point: Rate | None) -> str:
         assert point
@@ -145,7 +149,7 @@ class RateDrawing:
             f"{point.total - point.decided:,} unchecked"
         )
 
-    def volume(self) -> Iterator[go.Bar]:
+    def volume(self) -> Iterator[Trace]:
         decided = [point and point.decided for point in self._points]
         unchecked = [point and point.total - point.decided for point in self._points]
         for name, counts, colour in (
@@ -153,15 +157,16 @@ class RateDrawing:
             ("Unchecked", unchecked, self._palette.alarm),
         ):
             if any(counts):
-                yield go.Bar(
-                    x=self._middles,
-                    y=counts,
-                    name=name,
-                    yaxis="y2",
-                    marker_color=colour,
-                    showlegend=name == "Unchecked",
-                    hovertemplate=f"%{{y:,}} {name.lower()}<extra></extra>",
-                )
+                yield {
+                    "type": "bar",
+                    "x": self._middles,
+                    "y": counts,
+                    "name": name,
+                    "yaxis": "y2",
+                    "marker": {"color": colour},
+                    "showlegend": name == "Unchecked",
+                    "hovertemplate": f"%{{y:,}} {name.lower()}<extra></extra>",
+                }
 
     def marks(self) -> tuple[list[dict[str, object]], list[dict[str, object]]]:
         shapes: list[dict[str, object]] = []

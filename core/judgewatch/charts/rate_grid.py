@@ -44,7 +44,7 @@ def rate_grid(
         layout[f"xaxis{number}"] = axis | drawing.time_axis() | {"anchor": y, "domain": across}
         layout[f"yaxis{number}"] = axis | drawing.rate_axis() | {"anchor": x, "domain": down}
         own = {"xaxis": x, "yaxis": y, "meta": position}
-        traces += [one.to_plotly_json() | own for one in (*drawing.band(), *drawing.rate())]
+        traces += [one | own for one in (*drawing.band(), *drawing.rate())]
         lines, words = drawing.marks()
         place = {"xref": x, "yref": f"{y} domain"}
         shapes += [one | place for one in lines]

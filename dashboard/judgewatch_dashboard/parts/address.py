@@ -57,7 +57,8 @@ def _start_of(period: str) -> datetime:
 
 def _in_url() -> dict[str, list[str]]:
     keys = (*_PERIOD_PARAMETERS, *FILTER_PARAMETERS.values())
-    return {key: values for key in keys if (values := st.query_params.get_all(key))}
+    given = set(st.query_params)  # Each look at them takes a lock, and a table has many links.
+    return {key: st.query_params.get_all(key) for key in keys if key in given}
 
 
 def carry_filters(page: str) -> None:
