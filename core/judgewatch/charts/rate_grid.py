@@ -13,7 +13,7 @@ from judgewatch.charts.style import AXIS, LAYOUT, Palette, chart_text
 from judgewatch.model.calendar import Calendar
 
 _COLUMNS = 3
-_TITLE_PIXELS, _PLOT_PIXELS, _TICK_PIXELS = 36, 150, 52
+_TITLE_PIXELS, _PLOT_PIXELS, _TICK_PIXELS = 36, 150, 62
 _ROW_PIXELS = _TITLE_PIXELS + _PLOT_PIXELS + _TICK_PIXELS
 _LABEL_PIXELS, _GAP = 56, 0.07  # Room for the rate's ticks: at the left, and between columns.
 _TITLE_LENGTH = 36
