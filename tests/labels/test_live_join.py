@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from judgewatch.analysis import coverage
 from judgewatch.analysis.agreement import joined as joining
-from judgewatch.analysis.agreement.joined import joined
+from judgewatch.analysis.agreement.joined import joined, policies_of
 from judgewatch.analysis.agreement.sources import VerdictsByKey
 from judgewatch.model.batch import Batch, ParentRuling
 from judgewatch.runtime.workspace import Workspace
@@ -60,14 +60,17 @@ def test_a_late_ruling_reaches_the_join_though_it_comes_with_other_traffic(ws):
     assert joined(ws).frame["decision"].tolist() == ["block"]
 
 
-def test_a_large_store_overlooks_a_new_category_for_a_while_but_not_after_a_label(ws, monkeypatch):
+def test_a_large_store_overlooks_a_new_category_but_not_on_a_labelled_item(ws, monkeypatch):
     _, allows = reviewed(ws, (2, 1, 1, 2), allow=600, category="old")
     ws.serving = True
     monkeypatch.setattr(coverage, "_VERDICTS_A_SECOND", 1)
     monkeypatch.setattr(coverage, "_LONGEST_SECONDS", 600)
     monkeypatch.setattr(joining, "_POLICY_SECONDS", 600)
+    joined(ws)
     known = joined(ws).policies
     store(ws, verdicts(1, category="new"))
     assert joined(ws).policies == known
-    ws.add_labels([label(allows[0].item_id, "block", "reviewer-2")])
-    assert joined(ws).policies != known
+    store(ws, [verdict("second", item_id=allows[0].item_id, category="own")])
+    renewed = joined(ws)
+    assert renewed.policies == policies_of(ws) != known
+    assert joined(ws) is renewed

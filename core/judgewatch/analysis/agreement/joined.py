@@ -43,7 +43,7 @@ class Joined:
 def joined(ws: Workspace) -> Joined:
     """The same object until a label, a batch or their verdicts change.
 
-    It is current, except that on a large store a new category may take seconds to be known.
+    It is current, except that on a large store a new category on other items may take seconds.
     """
     return ws.kept(_Joiner).current()
 
@@ -66,9 +66,10 @@ class _Joiner:
             # With the drawn items at hand, a review in the browser needs no search of the store.
             drawn = (draw.item_id for batch in batches.values() for draw in batch.draws)
             keys = self._keys if is_same else keys_of(history.stored).union(drawn)
-            verdicts, policies = self._verdicts.of(keys), _policies_lately(self._ws)
-            if last and is_same and verdicts is last.verdicts and policies == last.policies:
+            verdicts = self._verdicts.of(keys)
+            if last and is_same and verdicts is last.verdicts and _hold(self._ws, last.policies):
                 return last
+            policies = policies_of(self._ws)
             today = cache(policies.settings.monitor_name)
             kept = self._plans if last and last.policies.settings is policies.settings else {}
             plans = {name: kept.get(name) or Plan(one, today) for name, one in batches.items()}
@@ -78,9 +79,10 @@ class _Joiner:
             return self._last
 
 
-def _policies_lately(ws: Workspace) -> Policies:
+def _hold(ws: Workspace, policies: Policies) -> bool:
     """A page asks for the join ten times, and traffic seldom brings a new category."""
-    return ws.cached("policies", lambda: policies_of(ws), min(patience(ws), _POLICY_SECONDS))
+    lately = ws.cached("policies", lambda: policies_of(ws), min(patience(ws), _POLICY_SECONDS))
+    return policies == lately or policies == policies_of(ws)
 
 
 def policies_of(ws: Workspace) -> Policies:
