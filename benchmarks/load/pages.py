@@ -29,6 +29,7 @@ from judgewatch_ingest.server.ports import free_port
 from tests.support.commands import eventually
 
 ROUNDS = 5
+_STARTS = 3  # Of the first store. A single first visit may meet the minute's check.
 # Spread out, so that the rounds meet the dashboard at different points of its renewing.
 _LINGERING_SECONDS = [KEPT_SECONDS + 5 + 4 * n for n in range(ROUNDS)]
 Seconds = dict[str, float]  # By page.
@@ -71,6 +72,11 @@ def _round(page: Page, server: str | None = None) -> Seconds:
         with over_http(server) as send:
             send(requests(1, time.time_ns())[0])
     return {title: time_view(page, title) for title in PAGES}
+
+
+def _after_a_start(store: Path) -> Seconds:
+    with served(store, dashboard=True) as server, open_page(f"{server.dashboard}/verdicts") as page:
+        return _first_visits(page).cold
 
 
 def _edit(server: str) -> None:
@@ -163,7 +169,11 @@ def main() -> None:
         with served(store, dashboard=True) as server:
             times, bare = visit_beside_bare(server.dashboard, server.url)
             memory = peak_memory(server) / 1e9
+        starts = [times.cold, *(_after_a_start(store) for _ in range(0 if first else _STARTS - 1))]
+        times.cold = _medians(starts)
+        slowest = ", ".join(f"{title} {max(one[title] for one in starts):.2f}" for title in PAGES)
         print(f"{verdicts:,} verdicts")
+        print(f"  Slowest cold visits, in seconds: {slowest}")
         print(f"  Disk: {size:.0f} bytes a verdict ({at_most(size, 120)})")
         print(f"  The server's peak memory: {memory:.2f} GB ({at_most(memory, 2)})")
         if first:
