@@ -51,10 +51,6 @@ class Times:
     def later(self) -> Seconds:
         return _medians(self.later_rounds)
 
-    @property
-    def edited(self) -> Seconds:
-        return _medians(self.edited_rounds)
-
 
 def _medians(rounds: list[Seconds]) -> Seconds:
     return {title: median(one[title] for one in rounds) for title in PAGES}
@@ -144,13 +140,18 @@ def bare_app(charts: dict[str, list[str]]) -> Iterator[str]:
 
 def print_ratios(ours: Times, other: Times, name: str, warm: float, cold: float) -> None:
     """`warm` and `cold` are the targets."""
+    visits: list[tuple[str, Seconds, Seconds, float | None]] = [
+        (visit, _medians(own), _medians(others or other.warm_rounds), target)
+        for visit, own, others, target in (
+            ("warm", ours.warm_rounds, other.warm_rounds, warm),
+            ("later", ours.later_rounds, other.later_rounds, warm),
+            ("edited", ours.edited_rounds, other.edited_rounds, None),
+        )
+        if own
+    ]
+    visits.append(("cold", ours.cold, other.cold, cold))
     for title in PAGES:
-        for visit, own, floor, target in (
-            ("warm", ours.warm, other.warm, warm),
-            ("later", ours.later, other.later if other.later_rounds else other.warm, warm),
-            ("edited", ours.edited, other.edited if other.edited_rounds else other.warm, None),
-            ("cold", ours.cold, other.cold, cold),
-        ):
+        for visit, own, floor, target in visits:
             ratio = own[title] / floor[title]
             print(
                 f"  {title:16}{visit:6} {own[title]:6.2f} s, {name} {floor[title]:.2f} s:"
