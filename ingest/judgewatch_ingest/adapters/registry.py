@@ -19,6 +19,7 @@ from judgewatch_ingest.adapters import (
     openinference,
     openlit,
     pydantic_evals,
+    sender_drops,
     traceloop,
     unread,
 )
@@ -43,7 +44,7 @@ _EMITTERS = (
 def adapters(settings: Settings) -> list[Adapter]:
     sources = {name: one.source for name, one in settings.monitors.items() if one.source}
     from_settings = [_mapped(sources)] if sources else []
-    return [*_RIDERS, *from_settings, *_EMITTERS, unread.ADAPTER]
+    return [sender_drops.ADAPTER, *_RIDERS, *from_settings, *_EMITTERS, unread.ADAPTER]
 
 
 @cached(LRUCache(2), key=repr, lock=threading.Lock())

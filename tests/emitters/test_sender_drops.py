@@ -1,0 +1,33 @@
+"""A sender's report of the verdicts that it lost."""
+
+import pytest
+
+from judgewatch.analysis.health import data_health
+from judgewatch.settings.schema import Settings
+from tests.emitters.sending import LABEL, NAME, causes, deliver, log, parsed, read, request
+from tests.emitters.test_fast_path import assert_same
+
+
+def report(count, reason="queue full"):
+    said = {"judgewatch.dropped.count": count, "judgewatch.dropped.reason": reason}
+    return log(said, event_name="judgewatch.sender.dropped", trace_id=b"", span_id=b"")
+
+
+def test_reports_add_up_by_service_and_reason(ws):
+    verdicts = [log({NAME: "m", LABEL: "pass"}, n) for n in range(1, 9)]
+    sent = request(*verdicts, *(report(n) for n in range(1, 6)), report(7, "server unreachable"))
+    assert_same(parsed(sent), Settings())
+    deliver(ws, sent, request(report(100)))
+    health = data_health(ws)
+    assert health.verdicts == 8
+    assert [(one.kind, one.subject, one.count) for one in health.counted] == [
+        ("warning", "shop: queue full", 115),
+        ("warning", "shop: server unreachable", 7),
+    ]
+
+
+@pytest.mark.parametrize("count", [0, -3, "many", float("nan"), 1e300, None])
+def test_a_report_with_no_usable_count_warns_of_nothing(count):
+    batch = read(report(count))
+    assert (batch.verdicts, causes(batch, "warning")) == ([], {})
+    assert causes(batch, "ignored") == {"log record with no verdict": 1}
