@@ -5,6 +5,7 @@ import streamlit as st
 from judgewatch.model.errors import JudgewatchError, UnavailableError
 from judgewatch_dashboard.parts.address import TITLES, back_link, carry_filters
 from judgewatch_dashboard.parts.login import may_enter, sign_in_page, signed_in_as
+from judgewatch_dashboard.parts.person import keep_name
 from judgewatch_dashboard.parts.server import refresh
 from judgewatch_dashboard.parts.text import md
 
@@ -19,6 +20,7 @@ st.set_page_config(page_title=f"{page.title} · judgewatch")
 if not is_in:
     sign_in_page()
     st.stop()
+keep_name()
 carry_filters(page.url_path or "this_week")
 st.session_state["_tables"] = 0  # A table keeps its number, and so its place, from run to run.
 

@@ -11,8 +11,8 @@ from judgewatch.model.calendar import now
 from judgewatch.runtime.client import LocalClient
 from judgewatch_dashboard.parts import server as dashboard_server
 from tests.causes.streams import send, stream
-from tests.support.browser import page_text, settle, visit
-from tests.support.commands import Served
+from tests.support.browser import give_name, page_text, settle, visit
+from tests.support.commands import Served, eventually
 from tests.support.traffic import configure, opened
 
 HOURS = 15 * 24
@@ -72,6 +72,32 @@ def test_a_reviewer_goes_from_the_list_to_the_cause_and_acts(page, served, tmp_p
 
     undone = served.http.post(f"/api/v1/incidents/{incident['id']}/reopen", json={"by": "a-script"})
     assert [step["verb"] for step in undone.json()["history"]] == ["comment", "accept", "reopen"]
+
+
+def test_a_name_stays_with_its_browser_and_does_not_travel_with_a_link(page, colleague, served):
+    name, (incident,) = "réviseur; 一", served.api("incidents")
+    visit(page, served, f"incidents?incident={incident['id']}")
+    page.get_by_role("button", name="As anonymous").click()
+    give_name(page, name)
+    expect(page.get_by_label("Your name")).to_have_count(0)
+    assert page.url.endswith(f"/incidents?incident={incident['id']}")
+    colleague.goto(f"{page.url}&as=reviewer-1")
+    page.reload()
+    for browser, who in ((page, name), (colleague, "anonymous")):
+        browser.get_by_role("button", name="Comment").click()
+        browser.get_by_label("Your comment").fill("Seen")
+        browser.get_by_role("button", name="Add comment").click()
+        eventually(lambda: f"{who} commented" in page_text(browser))  # noqa: B023
+        colleague.reload()
+
+    page.get_by_role("link", name="This week").click()
+    page.get_by_role("button", name="Add one").click()
+    expect(page.get_by_label("Your name")).to_have_value(name)
+    give_name(page, "reviewer-2")
+    assert "reviewer" not in page.url
+    page.reload()
+    page.get_by_role("button", name="Add one").click()
+    expect(page.get_by_label("Your name")).to_have_value("reviewer-2")
 
 
 def test_a_link_to_a_withdrawn_incident_leads_back_to_the_list(page, served):

@@ -6,7 +6,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.labels.reviewing import label, reviewed
-from tests.support.browser import page_text, settle, visit
+from tests.support.browser import give_name, page_text, settle, visit
 from tests.support.commands import run
 from tests.support.traffic import configure, opened, store, verdicts
 
@@ -34,7 +34,9 @@ def test_a_batch_labelled_by_keyboard_moves_the_estimate(data, serve, page):
     served = serve(data, dashboard=True)
     (before,) = served.api("agreement")
 
-    visit(page, served, "spot_checks?as=reviewer-3")
+    visit(page, served, "spot_checks?view=disputes")
+    give_name(page, "reviewer-3")
+    visit(page, served, "spot_checks")
     page.get_by_label("Items", exact=True).fill("5")
     page.keyboard.press("Enter")
     settle(page)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -14,7 +15,10 @@ _FLAGS = [
     "--disable-sync",
 ]
 PROJECTOR = {"width": 1280, "height": 720}
-UNDRAWN = "[data-testid=stSkeleton], [data-testid=stBidiComponentRegular]:not(:has(li, tr))"
+UNDRAWN = (
+    "[data-testid=stSkeleton],"
+    " [data-testid=stBidiComponentRegular]:not(:has(li, tr, form), [class*=st-key-_keep_] *)"
+)
 expect.set_options(timeout=60_000)
 
 
@@ -43,6 +47,13 @@ def visit(page, served, path=""):
     settle(page)
 
 
+def give_name(page, name):
+    page.get_by_label("Your name").fill(name)
+    page.keyboard.press("Enter")
+    page.wait_for_function("name => window.keptName === name", arg=name)
+    settle(page)
+
+
 def page_text(page):
     """The text as a reader sees it: without the invisible joiners that keep Markdown inert."""
     return page.get_by_test_id("stMain").inner_text().replace("\u2060", "")
@@ -57,8 +68,22 @@ def browser():
         yield launch(playwright)
 
 
-@pytest.fixture
-def page(browser):
+@contextmanager
+def own_page(browser):
+    """A page that shares no cookie with any other."""
     with browser.new_context(viewport=PROJECTOR) as context:
         context.set_default_timeout(60_000)
         yield context.new_page()
+
+
+@pytest.fixture
+def page(browser):
+    with own_page(browser) as page:
+        yield page
+
+
+@pytest.fixture
+def colleague(browser):
+    """A second person's page."""
+    with own_page(browser) as page:
+        yield page

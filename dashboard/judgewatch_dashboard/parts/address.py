@@ -66,7 +66,7 @@ def carry_filters(page: str) -> None:
     state = st.session_state
     if "_page" not in state:
         state["_chosen"] = _in_url()
-    elif state["_page"] != page and not set(st.query_params) - {"as"}:
+    elif state["_page"] != page and not st.query_params:
         st.query_params.update(state["_chosen"])
         state["_trail"] = []
     elif state["_page"] != page:

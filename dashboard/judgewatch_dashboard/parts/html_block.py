@@ -5,26 +5,18 @@ cells of `st.html`. Nothing is sanitised here, so whoever makes the HTML must es
 """
 
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 
 import streamlit as st
+
+from judgewatch_dashboard.parts.component import component
 
 
 def html_block(html: str, key: str, on_link: Callable[[str], None] | None = None) -> str:
     """Gives the value of the button just pressed. A link without a target goes to `on_link`."""
-    component = st.components.v2.component(
-        "html_block", css=_asset(".css"), js=_asset(".js"), isolate_styles=False
-    )
-    result = component(
+    result = component("html_block")(
         data=html,
         key=key,
         on_link_change=lambda: on_link and on_link(str(st.session_state[key].link)),
         on_pressed_change=lambda: None,
     )
     return str(result.pressed or "")
-
-
-@cache
-def _asset(ending: str) -> str:
-    return Path(__file__).with_suffix(ending).read_text("utf-8")

@@ -12,7 +12,7 @@ from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.handling import Outcome, Verb
 from judgewatch_dashboard.parts.address import current_scope
-from judgewatch_dashboard.parts.person import name_input, person
+from judgewatch_dashboard.parts.person import name_button, person
 from judgewatch_dashboard.parts.server import ask, calendar, settings
 from judgewatch_dashboard.parts.text import md
 
@@ -51,8 +51,7 @@ def actions_row(one: Handled) -> None:
         _act(one, "reopen")
     if one.is_open:
         _accept(one, turn)
-    with st.popover(md(f"As {person()}"), icon=":material/person:", type="tertiary", key="who"):
-        name_input()
+    name_button()
 
 
 def _mute(one: Handled, turn: str) -> None:
