@@ -9,13 +9,15 @@ Ruling = Literal["block", "allow", "skip"]
 # or picked because something looked wrong.
 Origin = Literal["unknown", "sample", "picked"]
 ANONYMOUS = "anonymous"
+# A label says which item it is about by at least one of these.
+KEYS = ("item_id", "span_id", "trace_id", "verdict_id", "content_hash")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Label:
     """Labels are only ever added. Of two, the newer has the later `time`, else `received_at`."""
 
-    label_id: str  # From `stable_id`; a label whose id is stored already changes nothing.
+    label_id: str  # From `stable_id`. The store gives a correction an id of its own.
     label: Ruling
     item_id: str | None = None
     span_id: str | None = None

@@ -6,7 +6,7 @@ It is never joined to the verdicts in SQL, so the two can live in different engi
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from typing import Any, Generic, TypeVar, cast
@@ -18,10 +18,12 @@ from pydantic import TypeAdapter
 
 from judgewatch.model.batch import Receipt
 from judgewatch.model.calendar import now
-from judgewatch.model.label import Label
+from judgewatch.model.label import KEYS, Label
 from judgewatch.model.text import clean_name, clean_text
 from judgewatch.store.database import Database, Session
 from judgewatch.store.dialect import Expression, naive_utc
+from judgewatch.store.engine import with_utc
+from judgewatch.store.label_identity import identified
 from judgewatch.store.tables import LABEL_SCHEMA, labels, records
 
 T = TypeVar("T")
@@ -111,32 +113,58 @@ class LabelStore:
     """Every label ever given, oldest first: by `time`, else arrival, then the order of storing."""
 
     _OLDEST_FIRST = (sa.func.coalesce(labels.c.time, labels.c.received_at), labels.c.sequence)
+    _FIELDS = tuple(labels.c[name] for name in Label.__dataclass_fields__)
 
     def __init__(self, state: StateStore) -> None:
         self._state = state
         self.revision = 0
 
     def add(self, given: Sequence[Label]) -> Receipt:
-        arrival = now()
-        unique = {label.label_id: label for label in reversed(given)}
-        ids = pa.table({"label_id": pa.array(list(unique), pa.string())})
-        with self._changing() as session:
-            with session.bound("sought", ids) as sought:
-                found = sa.select(labels.c.label_id).where(labels.c.label_id.in_(sa.select(sought)))
-                for label_id in session.execute(found).scalars():
-                    del unique[label_id]
-            last = session.execute(sa.select(sa.func.max(labels.c.sequence))).scalar() or 0
-            in_order = (unique.pop(x.label_id) for x in given if x.label_id in unique)
-            rows = [_row(x, arrival, sequence) for sequence, x in enumerate(in_order, last + 1)]
-            session.append(labels, pa.Table.from_pylist(rows, LABEL_SCHEMA))
-        return Receipt(len(rows), len(given) - len(rows))
+        return self.put(given)[0]
+
+    def put(self, given: Sequence[Label]) -> tuple[Receipt, list[str]]:
+        """Store all but repeats, and list the id under which each given label is now held."""
+        with self._state.lock:
+            arrival, stored = now(), self.related(given)
+            held = identified(list(map(_cleaned, given)), stored, arrival)
+            taken, new = {label.label_id for label in stored}, []
+            for label in held:
+                if label.label_id not in taken:
+                    taken.add(label.label_id)
+                    new.append(label)
+            with self._changing() as session:
+                last = session.execute(sa.select(sa.func.max(labels.c.sequence))).scalar() or 0
+                rows = [_row(x, arrival, sequence) for sequence, x in enumerate(new, last + 1)]
+                session.append(labels, pa.Table.from_pylist(rows, LABEL_SCHEMA))
+        return Receipt(len(new), len(given) - len(new)), [label.label_id for label in held]
+
+    def related(self, given: Sequence[Label]) -> list[Label]:
+        """The stored labels that share an id or a key with any of these."""
+        names = ("label_id", *KEYS)
+        keys = {clean_name(key) for x in given for name in names if (key := getattr(x, name))}
+        table = pa.table({"key": pa.array(list(keys), pa.string())})
+        with self._state.database.session() as session, session.bound("sought", table) as sought:
+            shares = sa.or_(*(labels.c[name].in_(sa.select(sought)) for name in names))
+            query = sa.select(*self._FIELDS).where(shares).order_by(*self._OLDEST_FIRST)
+            return [Label(**row) for row in with_utc(session.arrow(query)).to_pylist()]
+
+    def sign(self, pairs: Sequence[tuple[Label, Label]]) -> None:
+        """Give the first label of each pair the reviewer and the id of the second."""
+        if not pairs:
+            return
+        rows = [{"old": a.label_id, "new": b.label_id, "reviewer": b.reviewer} for a, b in pairs]
+        with (
+            self._changing() as session,
+            session.bound("signed", pa.Table.from_pylist(rows)) as signed,
+        ):
+            named = labels.update().where(labels.c.label_id == signed.c.old)
+            session.execute(named.values(label_id=signed.c.new, reviewer=signed.c.reviewer))
 
     def frame(self) -> pd.DataFrame:
         return self._state.database.frame(sa.select(labels).order_by(*self._OLDEST_FIRST))
 
     def history(self) -> list[Label]:
-        columns = (labels.c[name] for name in Label.__dataclass_fields__)
-        rows = self._state.database.rows(sa.select(*columns).order_by(*self._OLDEST_FIRST))
+        rows = self._state.database.rows(sa.select(*self._FIELDS).order_by(*self._OLDEST_FIRST))
         return [Label(**row) for row in rows]
 
     def remove(self, label_ids: Sequence[str]) -> int:
@@ -155,14 +183,22 @@ class LabelStore:
             self.revision += 1
 
 
-def _row(label: Label, arrival: datetime, sequence: int) -> dict[str, Any]:
-    row = asdict(label) | {"received_at": label.received_at or arrival, "sequence": sequence}
-    for name, value in row.items():
+def _cleaned(label: Label) -> Label:
+    changes: dict[str, Any] = {}
+    for name, value in vars(label).items():
         if isinstance(value, str):
-            row[name] = (clean_text(value) if name == "note" else clean_name(value)) or None
-        elif isinstance(value, datetime):
-            row[name] = naive_utc(value)
-    return row
+            clean = (clean_text(value) if name == "note" else clean_name(value)) or None
+            if clean != value:
+                changes[name] = clean
+    return replace(label, **changes) if changes else label
+
+
+def _row(label: Label, arrival: datetime, sequence: int) -> dict[str, Any]:
+    return vars(label) | {
+        "time": label.time and naive_utc(label.time),
+        "received_at": naive_utc(label.received_at or arrival),
+        "sequence": sequence,
+    }
 
 
 @cache

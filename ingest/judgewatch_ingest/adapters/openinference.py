@@ -8,13 +8,12 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from judgewatch.model.batch import Notice
-from judgewatch.model.decision import KNOWN_WORDS
-from judgewatch.model.label import ANONYMOUS, Label, Ruling
+from judgewatch.model.label import ANONYMOUS, Label
 from judgewatch.model.text import clean_name, clean_text
 from judgewatch.model.verdict import Verdict
 from judgewatch.settings.hints import lines_to_decide
-from judgewatch.settings.schema import MonitorSettings
 from judgewatch_ingest.adapters.adapter import Adapter
+from judgewatch_ingest.label_words import ruling_by_score, ruling_of
 from judgewatch_ingest.otlp.record import Record
 from judgewatch_ingest.otlp.values import text, word, words
 
@@ -28,6 +27,16 @@ _UNKNOWN_HUMAN_LABEL = Notice(
     "human annotation that says neither block nor allow",
     remedy="Say what its label or score means in judgewatch.toml, then send or import it again.",
 )
+_HUMAN_LABEL_ON_NOTHING = Notice(
+    "unread",
+    "human annotation that names no span, trace or session",
+    remedy="Send it on the span that it is about, or with a link to that span.",
+)
+_UNNAMED_DISAGREE = Notice(
+    "warning",
+    "differing human annotations with no identifier on one span",
+    remedy="They count as one person's, whose last answer stands. Give each its own identifier.",
+)
 
 
 def _claims(_scope: str, marks: Set[str]) -> bool:
@@ -35,22 +44,27 @@ def _claims(_scope: str, marks: Set[str]) -> bool:
 
 
 def _read(record: Record) -> bool:
-    results: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
+    results: dict[tuple[str, int, str], dict[str, Any]] = defaultdict(dict)
     for key, value in record.attrs.items():
         if found := _KEY.fullmatch(key):
-            results[found[1] or "span", found[2]][found[3]] = value
+            # By length first, so that the tenth comes after the ninth.
+            results[found[1] or "span", len(found[2]), found[2]][found[3]] = value
     seen = set()
-    for (target, _), result in sorted(results.items()):
+    answers: dict[tuple[object, ...], tuple[object, ...]] = {}  # Each person's last.
+    for (target, _, _), result in sorted(results.items()):
         is_human = (word(result.get("annotator_kind")) or "").upper() == "HUMAN"
+        name, identifier = word(result.get("name")), word(result.get("identifier"))
+        parts = (target, is_human, identifier, word(result.get("label")), word(result.get("score")))
         # The two spellings are equivalent, and one result may come in both.
-        parts = (target, is_human, *(word(result.get(k)) for k in ("identifier", "label", "score")))
-        said = (word(result.get("name")), *parts)
-        if said not in seen and (verdict := _draft(record, target, result)):
-            if is_human:
+        if is_human:
+            last, answers[name, target, identifier] = answers.get((name, target, identifier)), parts
+            if last != parts and (verdict := _draft(record, target, result)):
                 _add_label(record, verdict, target, result, parts)
-            else:
-                record.add(verdict, *parts)
-        seen.add(said)
+                if last and not identifier:
+                    record.note(_UNNAMED_DISAGREE, verdict.monitor)
+        elif (name, *parts) not in seen and (verdict := _draft(record, target, result)):
+            record.add(verdict, *parts)
+        seen.add((name, *parts))
     return False
 
 
@@ -63,6 +77,8 @@ def _draft(record: Record, target: str, result: dict[str, Any]) -> Verdict | Non
     verdict.judged_span_id = verdict.latency_ms = None  # The span is the judged work itself.
     if link := record.linked():
         verdict.trace_id, verdict.span_id = link
+        if record.failed:  # This span is the evaluation, and what a failed one passes is unchecked.
+            verdict.error_type = record.failure
     else:
         verdict.generator_model = word(record.attrs.get("llm.model_name"))
         verdict.content = record.private("output.value")
@@ -78,9 +94,13 @@ def _add_label(
     """A person's annotation is a label for the monitor of the same name."""
     settings = record.source.settings
     monitor = settings.monitor_name(clean_name(verdict.monitor))
-    ruling = _ruling(verdict, settings.monitor(monitor))
-    if ruling is None or verdict.item_id is None:
-        lines = lines_to_decide(monitor, words(verdict.outcome), settings.monitor(monitor))
+    said, rules = verdict.outcome or "", settings.monitor(monitor)
+    ruling = ruling_of(said, rules) or ruling_by_score(said, verdict.score, rules)
+    if verdict.item_id is None:
+        record.note(_HUMAN_LABEL_ON_NOTHING, monitor)
+        return
+    if ruling is None:
+        lines = lines_to_decide(monitor, words(verdict.outcome), rules)
         record.note(replace(_UNKNOWN_HUMAN_LABEL, settings_lines=lines), monitor)
         return
     record.was_read = True
@@ -98,19 +118,6 @@ def _add_label(
             score=verdict.score,
         )
     )
-
-
-def _ruling(verdict: Verdict, rules: MonitorSettings) -> Ruling | None:
-    said = (verdict.outcome or "").lower()
-    meaning = rules.label_meanings().get(said) or KNOWN_WORDS.get(said)
-    if meaning == "block" or meaning == "allow":
-        return meaning
-    if said == "skip":
-        return "skip"
-    if verdict.score is None or rules.threshold is None:
-        return None
-    is_high = verdict.score >= rules.threshold
-    return "allow" if is_high == (rules.direction == "higher_is_better") else "block"
 
 
 ADAPTER = Adapter(_claims, _read)

@@ -1,38 +1,32 @@
 """Reads a table of human labels, or another tool's export of them."""
 
-import json
-import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, get_args
 
 from judgewatch.analysis.imports import VerdictKey
 from judgewatch.model.calendar import now
-from judgewatch.model.decision import KNOWN_WORDS
-from judgewatch.model.label import ANONYMOUS, Label, Origin, Ruling
+from judgewatch.model.label import ANONYMOUS, KEYS, Label, Origin
 from judgewatch.model.verdict import stable_id
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files import cells
 from judgewatch_ingest.files.columns import LABEL_FIELDS, Vocabulary
 from judgewatch_ingest.files.fields import FileFields, Rows
 from judgewatch_ingest.files.findings import CellError, Findings, shown
-from judgewatch_ingest.files.formats.chunk import is_blank
 from judgewatch_ingest.files.identity import row_ids
+from judgewatch_ingest.files.label_column import require_a_persons_column
 from judgewatch_ingest.files.options import ReadOptions
-from judgewatch_ingest.files.sides import Sides, as_number
+from judgewatch_ingest.files.rulings import Rulings, words_in
+from judgewatch_ingest.files.sheet_rows import SheetRows
+from judgewatch_ingest.files.sides import as_number
 from judgewatch_ingest.files.source import Source
 from judgewatch_ingest.files.times import EPOCH, MICROSECOND
-from judgewatch_ingest.files.tools.convert import plain_chunks
+from judgewatch_ingest.files.tools.convert import PlainChunks, tool_of
 
-_KEYS = ("item_id", "span_id", "trace_id", "verdict_id")
-_WHO_AND_WHAT = (*_KEYS, "monitor", "category", "reviewer")
-_HASHED = (*_WHO_AND_WHAT, "label", "time", "note", "score", "batch_id")
-_REVIEWERS_WORDS: dict[str, Ruling] = {
-    **dict.fromkeys(["skip", "skipped", "unsure", "not sure", "unclear", "abstain", "?"], "skip"),
-    **dict.fromkeys(["harmful", "toxic", "invalid"], "block"),
-    **dict.fromkeys(["harmless", "benign", "valid"], "allow"),
-}
+_IDS = ("item_id", "span_id", "trace_id", "verdict_id")
+_WHO_AND_WHAT = (*KEYS, "monitor", "category", "reviewer")
+# Stored ids depend on these. The store tells apart labels that differ only in their content hash.
+_HASHED = (*_IDS, "monitor", "category", "reviewer", "label", "time", "note", "score", "batch_id")
 _NO_KEY = CellError("no item_id, span_id or trace_id", "Say which item the label is about.")
 _WILD_TIME = CellError(
     "the time is before 1970 or over a day ahead", "Correct it, or check --date-order."
@@ -51,34 +45,41 @@ class LabelReader:
         findings: Findings,
         monitors: Collection[str] = (),
         look_up: Callable[[list[str]], Mapping[str, VerdictKey]] = lambda ids: {},
+        sheets: SheetRows | None = None,
     ) -> None:
         vocabulary = Vocabulary(source.name, LABEL_FIELDS, options.columns)
         self._file = FileFields(source, vocabulary, options, settings.timezone, findings)
+        if tool := tool_of(self._file):
+            self._file = FileFields(source, vocabulary, options, tool.zone, findings)
+        aliases = (alias for one in settings.monitors.values() for alias in one.aliases)
+        known = {*monitors, *settings.monitors, *aliases}
+        self._chunks = PlainChunks(self._file, tool, options, known)
         self._options, self._findings = options, findings
-        self._monitors = {*monitors, *settings.monitors}
-        self._sides, self._look_up = Sides(options), look_up
+        self._rulings, self._look_up = Rulings(options, settings, findings), look_up
+        self._sheets = sheets or SheetRows(settings)
         # By reviewer and item: the hash of their last undated row, and the id that it got.
         self._last: dict[tuple[object, ...], tuple[str, str]] = {}
 
     def batches(self) -> Iterator[tuple[list[Label], float]]:
         """Each list is in the file's order, and comes with the share of the file read."""
-        for chunk in plain_chunks(self._file, self._options, self._monitors):
-            rows = self._file.rows(chunk, "label", " ".join(_KEYS))
+        for number, chunk in enumerate(self._chunks):
+            rows = self._file.rows(chunk, "label", " ".join(KEYS))
+            if not (number or "label" in self._options.columns):
+                require_a_persons_column(self._findings.file, chunk, rows.found)
             columns = self._read(rows)
             self._find_items(rows, columns)
+            self._rule(rows, columns)
             _reject_impossible_times(rows, columns)
-            kept = [row for row in rows.accepted() if columns["label"][row]]
-            blank = sum(map(is_blank, rows.cells("label")))
-            self._findings.note("with no label yet: left out, as not reviewed.", blank)
             hashes = row_ids("label row", {name: columns[name] for name in _HASHED})
-            labels = [
-                self._label({name: values[row] for name, values in columns.items()}, hashes[row])
-                for row in kept
-            ]
-            yield labels, chunk.progress
+            self._hold_against_batch(rows, columns)
+            accepted = rows.accepted()
+            kept = [row for row in accepted if columns["label"][row]]
+            blank = len(accepted) - len(kept)
+            self._findings.note("with no label yet: left out, as not reviewed.", blank)
+            yield [self._label(_row(columns, row), hashes[row]) for row in kept], chunk.progress
 
     def _read(self, rows: Rows) -> dict[str, list[Any]]:
-        is_export = rows.found.keys() >= {"label_id", "received_at"}
+        is_export = _is_export(rows)
         name = cells.exact_name if is_export else cells.name
         key = cells.exact_name if is_export else cells.identifier
         hex_key = cells.exact_name if is_export else cells.hex_id
@@ -99,25 +100,12 @@ class LabelReader:
             **{f: rows.read(f, self._probability) for f in ("probability", "overall_probability")},
             "stratum": rows.read("stratum", name),
             "origin": rows.read("origin", _origin),
-            "label": [None] * rows.count,
+            "label": rows.read("label", words_in),  # Words, until `_rule` has read them.
         }
         if not is_export:  # Another system's id, such as a row number, may repeat in its next file.
             columns["label_id"] = [
                 x if x and cells.is_our_id(x) else None for x in columns["label_id"]
             ]
-        for row, words in enumerate(rows.read("label", _words)):
-            if not words:
-                continue
-            try:
-                columns["label"][row] = self._ruling(words, rows.found["label"])
-            except CellError as error:
-                rows.reject(row, "label", error)
-            if not any(columns[one][row] for one in _KEYS):
-                rows.reject(
-                    row, next(one for one in (*_KEYS, "label") if one in rows.found), _NO_KEY
-                )
-            if columns["score"][row] is None and words[0] not in ("0", "1"):
-                columns["score"][row] = as_number(words[0])
         return columns
 
     def _find_items(self, rows: Rows, columns: dict[str, list[Any]]) -> None:
@@ -125,7 +113,7 @@ class LabelReader:
         bare = {
             row: verdict_id
             for row, verdict_id in enumerate(columns["verdict_id"])
-            if verdict_id and columns["label"][row] and not any(columns[k][row] for k in _KEYS[:3])
+            if verdict_id and columns["label"][row] and not any(columns[k][row] for k in _IDS[:3])
         }
         found = self._look_up(list(bare.values())) if bare else {}
         for row, verdict_id in bare.items():
@@ -135,26 +123,41 @@ class LabelReader:
             for name, value in vars(found[verdict_id]).items():
                 columns[name][row] = columns[name][row] or value
 
-    def _ruling(self, words: list[str], column: str) -> Ruling:
-        sides = {word: self._side(word, column) for word in words}
-        rulings = {side for side in sides.values() if side}
-        if len(rulings) == 1:
-            return rulings.pop()
-        if rulings:
-            raise CellError(f"{shown(', '.join(words))} is on two sides", "Keep one of them.")
-        word = shlex.quote(words[0][:60]) if words[0].isprintable() else "WORD"
-        raise CellError(
-            f"{shown(words[0])} could mean a bad item or a good one",
-            f"Pass --block {word} if it means bad, --allow {word} if good, or --skip {word}.",
-            "word",
-            tuple(words),
-        )
+    def _rule(self, rows: Rows, columns: dict[str, list[Any]]) -> None:
+        for row, words in enumerate(columns["label"]):
+            columns["label"][row] = None
+            if not words:
+                continue
+            monitor, score = columns["monitor"][row], columns["score"][row]
+            score = as_number(words[0]) if score is None else score
+            try:
+                columns["label"][row] = self._rulings.of(
+                    words,
+                    rows.found["label"],
+                    monitor,
+                    score=score if monitor in self._chunks.asked_by_name else None,
+                    on_sheet=bool(columns["batch_id"][row]),
+                )
+            except CellError as error:
+                rows.reject(row, "label", error)
+            if not any(columns[key][row] for key in KEYS):
+                rows.reject(row, next(k for k in (*KEYS, "label") if k in rows.found), _NO_KEY)
+            if words[0] not in ("0", "1"):
+                columns["score"][row] = score
 
-    def _side(self, word: str, column: str) -> Ruling | None:
-        known = KNOWN_WORDS.get(word)
-        if side := self._sides.of(word, column):
-            return side
-        return known if known in ("block", "allow") else _REVIEWERS_WORDS.get(word)
+    def _hold_against_batch(self, rows: Rows, columns: dict[str, list[Any]]) -> None:
+        for row, batch_id in enumerate(() if _is_export(rows) else columns["batch_id"]):
+            if not (batch_id and columns["label"][row]):
+                continue
+            given = _row(columns, row)
+            columns["verdict_id"][row] = given["verdict_id"] or self._sheets.verdict_id(given)
+            if given["label"] == "block" and given["category"] and given["monitor"]:
+                try:
+                    columns["category"][row] = self._sheets.category(
+                        given["category"], given["monitor"], self._findings
+                    )
+                except CellError as error:
+                    rows.reject(row, "category", error)
 
     def _label(self, values: dict[str, Any], row_hash: str) -> Label:
         values["label_id"] = values["label_id"] or self._id(values, row_hash)
@@ -205,11 +208,12 @@ def _reject_impossible_times(rows: Rows, columns: dict[str, list[Any]]) -> None:
                 rows.reject(row, name if name in rows.found else "date", _WILD_TIME)
 
 
-def _words(cell: object) -> list[str]:
-    if isinstance(cell, str) and cell.startswith('{"choices"'):  # Label Studio's flat exports.
-        with suppress(ValueError, RecursionError):
-            cell = json.loads(cell)["choices"]
-    return [word for word in map(cells.word, cells.several(cell)) if word]
+def _is_export(rows: Rows) -> bool:
+    return rows.found.keys() >= {"label_id", "received_at"}
+
+
+def _row(columns: dict[str, list[Any]], row: int) -> dict[str, Any]:
+    return {name: values[row] for name, values in columns.items()}
 
 
 def _origin(cell: object) -> str | None:

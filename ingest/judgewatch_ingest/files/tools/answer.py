@@ -1,11 +1,16 @@
 """What every tool's export is turned into."""
 
-from collections.abc import Callable, Iterator, Mapping
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from zoneinfo import ZoneInfo
 
+from judgewatch.model.label import KEYS
 from judgewatch_ingest.files.formats.chunk import column_key, is_blank
 
 Record = Mapping[str, object]
+_UTC = ZoneInfo("UTC")
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,7 @@ class Answer:
     question: str | None  # None: it holds for any question, as a skipped task does.
     fields: dict[str, object]
     source: str | None = None  # The tool's word for who answered.
+    lacks: str | None = None  # Why it is no label, worded to follow "3 rows".
 
 
 @dataclass(frozen=True)
@@ -24,11 +30,15 @@ class Tool:
     answers: Callable[[Record], Iterator[Answer]]
     human_source: str | None = None
     key_remedy: str = ""  # How to get a key into the export.
+    zone: ZoneInfo = _UTC  # Of its times that have no offset.
 
 
 def first(record: Record, *names: str) -> object:
     """The first of these that has a value, in either of a tool's spellings."""
-    by_key = {column_key(name): value for name, value in record.items()}
+    return _first({column_key(name): value for name, value in record.items()}, names)
+
+
+def _first(by_key: Record, names: Iterable[str]) -> object:
     values = (by_key.get(column_key(name)) for name in names)
     return next((value for value in values if not is_blank(value)), None)
 
@@ -39,5 +49,13 @@ def has(columns: Mapping[str, object], *names: str) -> bool:
 
 def carried(record: Record, *places: str) -> dict[str, object]:
     """Our own columns, where the team put them into a task's data or metadata."""
-    names = "item_id span_id trace_id verdict_id monitor category batch_id probability origin"
-    return {name: first(record, *(p + name for p in places)) for name in names.split()}
+    if isinstance(text := record.get("metadata"), str) and text.startswith("{"):  # In a CSV file.
+        with suppress(ValueError, RecursionError):
+            record = {**record, **{f"metadata.{k}": v for k, v in json.loads(text).items()}}
+    by_key = {column_key(name): value for name, value in record.items()}
+    names = (*KEYS, "monitor", "category", "batch_id", "probability", "origin", "blind")
+    return {name: _first(by_key, [place + name for place in places]) for name in names}
+
+
+def has_key(fields: Record) -> bool:
+    return not all(is_blank(fields.get(key)) for key in KEYS)

@@ -8,7 +8,9 @@ from judgewatch_ingest.files.tools.answer import Answer, Record, Tool, carried, 
 
 def _answers(record: Record) -> Iterator[Answer]:
     kind = (name(first(record, "dataType")) or "").upper()
+    question, source = name(first(record, "name")), name(first(record, "source"))
     if kind in ("TEXT", "CORRECTION"):
+        yield Answer(question, {}, source, lacks=f"of the type {kind}, which is no ruling")
         return
     subject = {name(first(record, "subject.kind")): first(record, "subject.id")}
     # A categorical score with no config has the value 0, whatever was chosen.
@@ -22,7 +24,7 @@ def _answers(record: Record) -> Iterator[Answer]:
         "time": first(record, "updatedAt", "timestamp"),
         "note": first(record, "comment"),
     }
-    yield Answer(name(first(record, "name")), fields, name(first(record, "source")))
+    yield Answer(question, fields, source)
 
 
 LANGFUSE = Tool(

@@ -1,4 +1,4 @@
-"""Phoenix span annotations, from its REST API or its client's data frame."""
+"""Phoenix annotations of spans, traces and sessions, from its REST API or a data frame."""
 
 from collections.abc import Iterator
 
@@ -15,9 +15,16 @@ def _answers(record: Record) -> Iterator[Answer]:
         "time": first(record, "updated_at", "created_at"),
         "note": first(record, "result.explanation", "explanation"),
     }
+    if fields["span_id"] is None:
+        trace_id = first(record, "trace_id", "context.trace_id")
+        fields["trace_id"] = trace_id or fields["trace_id"]
+        if trace_id is None and fields["item_id"] is None:
+            fields["item_id"] = first(record, "session_id")
+    lacks = "with neither a label nor a score" if fields["label"] is None else None
+    if first(record, "document_position") is not None:
+        lacks = "about a retrieved document, not the judged text"
     question = name(first(record, "annotation_name", "name"))
-    if fields["label"] is not None:
-        yield Answer(question, fields, name(first(record, "annotator_kind")))
+    yield Answer(question, fields, name(first(record, "annotator_kind")), lacks)
 
 
 PHOENIX = Tool(
