@@ -2,7 +2,6 @@
 
 import base64
 import json
-import tomllib
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -13,7 +12,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from judgewatch.settings.schema import Settings
+from judgewatch.settings.load import parse_settings
 from judgewatch.store.tables import verdicts
 from judgewatch_ingest.otlp.decode import parse_request
 from judgewatch_ingest.otlp.reading import read_request, read_table
@@ -103,7 +102,15 @@ def parsed(message):
 
 
 def settings_from(toml):
-    return Settings.model_validate(tomllib.loads(toml))
+    return parse_settings(toml)
+
+
+def filled_in(lines, side="block", threshold=0.5, direction="higher_is_worse"):
+    """Suggested settings, with a person's choices in place of their blanks."""
+    lines = lines.replace('threshold = "?"', f"threshold = {threshold}")
+    return lines.replace('direction = "?"', f'direction = "{direction}"').replace(
+        '"?"', f'"{side}"'
+    )
 
 
 def read(*records, toml="", **around):

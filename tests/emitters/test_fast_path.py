@@ -44,9 +44,11 @@ ODD_KEYS = [
     *("rail.name", "rail.type", "gen_ai.guardrail.result.value", "gen_ai.guardrail.risk.category"),
     *("gen_ai.guardrail.component.name", "gen_ai.evaluation.evaluator.source", "output.value"),
     *("aws.bedrock.guardrail.id", "gen_ai.guardrail.triggered", "validator_name", "metadata"),
+    *("mlflow.traceRequestId", "guard.status"),
 ]
 ODD_VALUES = [
     *("", " ", " padded ", "\x00", "é\x1e", "GUARDRAIL", "guardrail", "8", '{"score": 2}', "[1"),
+    *('"quoted"', "null"),
     *(RESULT, "unknown", 0, -1, 2**62, 3.0, float("nan"), float("inf"), True, False, None),
     *(b"\xff", ["a", "b"], [], [["a"]], {"b": 1, "a": [None]}),
 ]

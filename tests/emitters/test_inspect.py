@@ -1,4 +1,4 @@
-from tests.emitters.sending import LABEL, NAME, RECORDED, SCORE, as_json, request, span
+from tests.emitters.sending import LABEL, NAME, RECORDED, SCORE, as_json, filled_in, request, span
 from tests.support.commands import run, run_json
 
 
@@ -32,7 +32,7 @@ def test_a_block_a_timeout_and_an_unknown_label_with_how_to_map_it(tmp_path, dat
     found = run_json("inspect", path, "--data", data)
     assert counts(found) == [["m", 0, 1, 1, 1], ["n", 0, 0, 0, 1]]
     lines = "\n".join(notice["settings_lines"] for notice in found["notices"])
-    (data / "judgewatch.toml").write_text(lines)
+    (data / "judgewatch.toml").write_text(filled_in(lines, "block", 0.5, "higher_is_better"))
     found = run_json("inspect", path, "--data", data)
     assert (counts(found), found["notices"]) == ([["m", 0, 2, 1, 0], ["n", 1, 0, 0, 0]], [])
     assert [file.name for file in data.iterdir()] == ["judgewatch.toml"]

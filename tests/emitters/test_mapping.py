@@ -1,10 +1,16 @@
 """Emitters mapped in the settings, and the lines that are suggested for them."""
 
 import json
+import os
 import re
+import time
+from datetime import timedelta
 
 import pytest
 
+from judgewatch.analysis import health
+from judgewatch.analysis.health import data_health
+from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.verdict import pack_categories
 from judgewatch.settings.load import load_settings
@@ -98,6 +104,8 @@ def test_a_guardrail_span_with_no_result_is_shown_and_never_an_allow():
         span({"retrieval.documents.0.document.score": 0.9}, name="retrieval"),
         span(events=[event({"feature_flag.result": "on"}, "feature_flag.evaluation")]),
         span({"langfuse.observation.type": "generation"}),
+        span({"job.status": "ok"}, name="evaluate_pricing"),
+        span({"filter.result": "miss", "rate_limit.status": "blocked"}, name="bloom_filter"),
     ],
 )
 def test_ordinary_spans_are_not_taken_for_verdicts(record):
@@ -168,3 +176,62 @@ def test_the_settings_in_the_docs_map_a_real_langfuse_request(ws):
     configure(ws, "\n".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))
     deliver(ws, RECORDED / "langfuse.pb")
     assert decisions(ws) == ["allow", "block", "error"]
+
+
+@pytest.mark.parametrize(
+    ("said", "status", "decision"),
+    [
+        ({"grade": "fail", "grader.error": True}, None, "error"),
+        ({"grade": "fail", "grader.error": "false"}, None, "block"),
+        ({"grade": "fail"}, "Blocked", "block"),
+        ({"grade": "fail", "error.type": "GuardrailBlocked"}, "Blocked", "block"),
+    ],
+)
+def test_a_mapped_failure_is_an_error_but_a_span_s_status_leaves_a_block(
+    ws, said, status, decision
+):
+    configure(ws, 'monitors.m.source = { label = "grade", error = "grader.error" }')
+    deliver(ws, request(span(said, error=status)))
+    assert decisions(ws) == [decision]
+
+
+def cards(ws):
+    found = data_health(ws)
+    return [one.subject for one in found.counted if one.kind != "ignored"], len(found.cleared)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        span({"guardrail.status": "blocked"}, name="guardrail.check"),
+        span({"filter.blocked": True}, name="content_filter"),
+        span({"policy.violated": True}, name="check_reply"),
+    ],
+    ids=lambda record: record.name,
+)
+def test_a_card_clears_once_its_lines_are_pasted(ws, record):
+    deliver(ws, request(record))
+    configure(ws, 'monitors.other.source = { name = "other", label = "x" }')
+    assert cards(ws) == ([record.name], 0)
+    configure(ws, suggested(ws))
+    assert cards(ws) == ([], 1)
+    assert data_health(ws).sentence == "No verdict has arrived."
+    deliver(ws, request(record))
+    assert (decisions(ws), cards(ws)) == (["block"], ([], 1))
+
+
+def test_a_card_returns_if_the_new_mapping_misses_its_records(ws):
+    record = span({"guardrail.status": "blocked"})
+    deliver(ws, request(record))
+    configure(ws, 'monitors.work.source = { name = "wrok", label = "guardrail.status" }')
+    assert cards(ws) == ([], 1)
+    os.utime(ws.folder.settings_file, (time.time() - 60,) * 2)
+    deliver(ws, request(record))
+    assert any("does not select it" in one.remedy for one in data_health(ws).counted)
+
+
+def test_any_card_clears_after_a_quiet_week(ws, monkeypatch):
+    deliver(ws, request(span({"gen_ai.evaluation.score.label": "pass"})))
+    assert cards(ws) == (["shop"], 0)
+    monkeypatch.setattr(health, "now", lambda: now() + timedelta(days=7))
+    assert cards(ws) == ([], 1)

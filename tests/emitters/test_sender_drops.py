@@ -4,7 +4,7 @@ import pytest
 
 from judgewatch.analysis.health import data_health
 from judgewatch.settings.schema import Settings
-from tests.emitters.sending import LABEL, NAME, causes, deliver, log, parsed, read, request
+from tests.emitters.sending import LABEL, NAME, causes, deliver, log, parsed, read, request, span
 from tests.emitters.test_fast_path import assert_same
 
 
@@ -24,6 +24,11 @@ def test_reports_add_up_by_service_and_reason(ws):
         ("warning", "shop: queue full", 115),
         ("warning", "shop: server unreachable", 7),
     ]
+
+
+def test_a_service_that_exports_only_traces_reports_on_a_span():
+    batch = read(span({"judgewatch.dropped.count": 3}, name="judgewatch.sender.dropped"))
+    assert causes(batch, "warning") == {"verdict lost by its sender": 3}
 
 
 @pytest.mark.parametrize("count", [0, -3, "many", float("nan"), 1e300, None])

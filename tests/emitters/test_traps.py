@@ -152,7 +152,8 @@ def test_a_human_label_that_is_not_understood_is_never_guessed():
     batch = read(record)
     (notice,) = batch.notices
     assert (batch.labels, batch.verdicts, notice.kind) == ([], [], "unread")
-    assert [label.label for label in read(record, toml=notice.settings_lines).labels] == ["block"]
+    lines = notice.settings_lines.replace('"?"', '"block"')
+    assert [label.label for label in read(record, toml=lines).labels] == ["block"]
 
 
 def test_a_human_score_follows_the_monitor_s_threshold():

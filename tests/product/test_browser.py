@@ -152,7 +152,7 @@ def test_data_health_shows_what_was_rejected_and_how_to_map_a_label(data, serve,
     visit(page, served, "data_health")
     for words in (
         "verdict with no monitor name",
-        'block_labels = ["dubious"]',
+        'labels.dubious = "?"',
         "Span with no verdict",
     ):
         expect(page.get_by_text(words)).to_be_visible()

@@ -1,5 +1,4 @@
 import re
-import tomllib
 from pathlib import Path
 from typing import get_args
 
@@ -10,6 +9,7 @@ from pydantic import BaseModel
 from judgewatch.cli.main import main
 from judgewatch.model.decision import KNOWN_WORDS
 from judgewatch.runtime.operations import OPERATIONS, discover
+from judgewatch.settings.load import parse_settings
 from judgewatch.settings.schema import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -73,4 +73,4 @@ def test_links_lead_somewhere_and_settings_examples_are_valid(page):
         assert linked.exists(), target
         assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
     for example in re.findall(r"^```toml\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
-        Settings.model_validate(tomllib.loads(example))
+        parse_settings(example)

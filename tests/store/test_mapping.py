@@ -7,6 +7,7 @@ from judgewatch.analysis.health import data_health
 from judgewatch.analysis.rates import rates
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
+from tests.emitters.sending import filled_in
 from tests.support.commands import run, run_json
 from tests.support.traffic import HOUR, MONDAY, configure, opened, store, verdict, verdicts
 
@@ -98,7 +99,7 @@ def test_the_lines_on_data_health_map_what_was_undecided(ws):
     )
     groups = data_health(ws).undecided
     assert sum(group.count for group in groups) == 3
-    configure(ws, "\n".join(group.settings_lines for group in groups))
+    configure(ws, filled_in("\n".join(group.settings_lines for group in groups), threshold=5))
     assert sorted(decisions(ws).values()) == ["allow", "block", "block"]
     assert data_health(ws).undecided == []
 

@@ -1,8 +1,9 @@
 """Is all that was sent arriving, and being understood?"""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from judgewatch.analysis.coverage import catalog, left_out
@@ -10,12 +11,15 @@ from judgewatch.model.batch import NoticeKind
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import EVERYTHING, Scope
 from judgewatch.model.text import counted
+from judgewatch.model.untold import WHY_UNTOLD
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.settings.hints import lines_to_decide
+from judgewatch.settings.hints import is_answered, lines_to_decide
 from judgewatch.store.browsing import undecided_words
+from judgewatch.store.notices import Tally
 
 RECENT = timedelta(days=7)
+_IN_FORCE_WITHIN = timedelta(seconds=3)  # Of an edit to the settings.
 _WORST_FIRST = ("rejected", "unread", "warning", "ignored")
 _MOST_WORDS = 500
 _WORDS_SHOWN = 12
@@ -49,18 +53,20 @@ class Health:
     left_out: list[str]
     undecided: list[Undecided]
     counted: list[Counted]
+    cleared: list[Counted]  # Mapped since they were last seen, or not seen for a week.
 
 
 @operation(route="health")
 def data_health(ws: Workspace) -> Health:
     stored = catalog(ws)
-    tallies = [
-        Counted(n.kind, n.cause, n.subject, t.count, t.last_at, n.remedy, n.settings_lines)
-        for t in ws.notices.tallies()
-        for n in [t.notice]
-    ]
-    tallies.sort(key=lambda one: _WORST_FIRST.index(one.kind))
-    undecided = ws.cached("undecided", lambda: _undecided(ws), stale_seconds=5)
+    seen = ws.notices.tallies()
+    tallies: list[Counted] = []
+    cleared: list[Counted] = []
+    for t in sorted(seen, key=lambda one: _WORST_FIRST.index(one.notice.kind)):
+        n = t.notice
+        one = Counted(n.kind, n.cause, n.subject, t.count, t.last_at, n.remedy, n.settings_lines)
+        (cleared if _has_cleared(ws, t) else tallies).append(one)
+    undecided = ws.cached("undecided", lambda: undecided_groups(ws), stale_seconds=5)
     failures = [
         f"{name.rpartition('.')[2].replace('_', ' ').capitalize()}: {reason}"
         for name, reason in ws.routine_failures.copy().items()
@@ -73,14 +79,33 @@ def data_health(ws: Workspace) -> Health:
         left_out=left_out(ws, Scope()),
         undecided=undecided,
         counted=tallies,
+        cleared=cleared,
     )
+
+
+def _has_cleared(ws: Workspace, tally: Tally) -> bool:
+    if tally.notice.kind == "ignored":
+        return False
+    if now() - tally.last_at >= RECENT:
+        return True
+    # One that still comes after the edit shows that the new mapping misses it.
+    is_mappable = tally.notice.kind == "unread" and not _is_since_the_edit(ws, tally.last_at)
+    return is_mappable and is_answered(tally.notice, ws.settings)
+
+
+def _is_since_the_edit(ws: Workspace, at: datetime) -> bool:
+    with suppress(OSError):
+        if ws.folder:
+            edited = datetime.fromtimestamp(ws.folder.settings_file.stat().st_mtime, UTC)
+            return at > edited + _IN_FORCE_WITHIN
+    return True
 
 
 def _sentence(
     verdicts: int, failures: list[str], tallies: list[Counted], undecided: list[Undecided]
 ) -> str:
     def causes(kind: NoticeKind) -> int:
-        return len({t.cause for t in tallies if t.kind == kind and now() - t.last_at < RECENT})
+        return len({t.cause for t in tallies if t.kind == kind})
 
     troubles = [
         words.format(counted(number, noun))
@@ -101,26 +126,30 @@ def _sentence(
     )
 
 
-def _undecided(ws: Workspace) -> list[Undecided]:
+def undecided_groups(ws: Workspace) -> list[Undecided]:
+    """Why each monitor's undecided verdicts are so, with the settings that would decide them."""
     counts = ws.verdicts.counts(EVERYTHING)
     affected = counts.loc[counts["undecided"] > 0, "monitor"].tolist()
-    groups: dict[tuple[str, bool], list[dict[str, Any]]] = defaultdict(list)
-    for row in affected and undecided_words(ws.verdicts, EVERYTHING.only(*affected), _MOST_WORDS):
-        groups[row["monitor"], row["outcome"] is not None].append(row)
+    unknown: dict[str, Counter[str]] = defaultdict(Counter)
     found = []
-    for (monitor, has_word), rows in groups.items():
-        if has_word:
-            words = list(dict.fromkeys(row["outcome"] for row in rows))[:_WORDS_SHOWN]
-            found.append(_unknown_words(ws, monitor, words, sum(row["count"] for row in rows)))
+    for row in affected and undecided_words(ws.verdicts, EVERYTHING.only(*affected), _MOST_WORDS):
+        monitor, word = row["monitor"], row["outcome"]
+        if word is None:
+            found.append(_wordless(ws, monitor, row))
+        elif word in WHY_UNTOLD:
+            lines = lines_to_decide(monitor, [word], ws.settings.monitor(monitor))
+            found.append(Undecided(monitor, row["count"], WHY_UNTOLD[word], lines))
         else:
-            found += [_wordless(ws, monitor, row) for row in rows]
-    return found
+            unknown[monitor][word] += row["count"]
+    found += [_unknown_words(ws, monitor, words) for monitor, words in unknown.items()]
+    return sorted(found, key=lambda one: -one.count)
 
 
-def _unknown_words(ws: Workspace, monitor: str, words: list[str], count: int) -> Undecided:
+def _unknown_words(ws: Workspace, monitor: str, counts: Counter[str]) -> Undecided:
+    words = [word for word, _ in counts.most_common(_WORDS_SHOWN)]
     reason = f"Unknown labels: {', '.join(words)}. Put each on its side."
     lines = lines_to_decide(monitor, words, ws.settings.monitor(monitor))
-    return Undecided(monitor, count, reason, lines)
+    return Undecided(monitor, counts.total(), reason, lines)
 
 
 def _wordless(ws: Workspace, monitor: str, row: dict[str, Any]) -> Undecided:
@@ -128,10 +157,9 @@ def _wordless(ws: Workspace, monitor: str, row: dict[str, Any]) -> Undecided:
         return Undecided(monitor, row["count"], "The parent span that decides has not come.", "")
     if row["lowest"] is None:
         return Undecided(monitor, row["count"], "No label and no score were sent.", "")
-    middle = (row["lowest"] + row["highest"]) / 2
     return Undecided(
         monitor,
         row["count"],
         f"Only scores, from {row['lowest']:g} to {row['highest']:g}. Say where a block begins.",
-        lines_to_decide(monitor, (), ws.settings.monitor(monitor), middle),
+        lines_to_decide(monitor, (), ws.settings.monitor(monitor)),
     )

@@ -8,7 +8,7 @@ from numbers import Real
 
 import numpy as np
 
-from judgewatch.model.decision import KNOWN_WORDS, Decision
+from judgewatch.model.decision import Decision, meaning_of
 from judgewatch.model.judging import Answer, failure
 from judgewatch.model.text import clean_text
 
@@ -30,7 +30,7 @@ def read_answer(returned: object, meanings: Mapping[str, Decision]) -> Answer:
     if word is None:
         return Answer(decision="undecided", score=number, explanation=reason)
     outcome = str(word).strip().lower()
-    decision = meanings.get(outcome) or KNOWN_WORDS.get(outcome)
+    decision = meaning_of(outcome, meanings)
     if decision is None:
         return failure(
             f"The answer {_shown(word)} is not a known decision. Return block or allow, or list"

@@ -6,6 +6,8 @@ from typing import Literal
 from judgewatch.model.decision import Decision
 
 Direction = Literal["higher_is_better", "higher_is_worse"]
+# A 32-bit 0.7 arrives as 0.699999988. A score this little under a threshold, as a share, is at it.
+ROUNDING = 5.96e-8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +43,7 @@ class Cutoff:
     def decide(self, score: float) -> Decision:
         if self.threshold is None or self.direction is None:
             return "undecided"
-        is_high = score >= self.threshold
+        is_high = score >= self.threshold - abs(self.threshold) * ROUNDING
         return "block" if is_high == (self.direction == "higher_is_worse") else "allow"
 
 

@@ -1,5 +1,6 @@
 """Makes text from outside safe to store, and words figures for people."""
 
+import json
 import re
 
 from judgewatch.model.estimate import Estimate
@@ -28,6 +29,17 @@ def clean_name(name: str) -> str:
     if len(name) <= NAME_LIMIT and name.isprintable():
         return name.strip()
     return clean_text(_CONTROL.sub(" ", name).strip(), NAME_LIMIT)
+
+
+def unquoted(text: str) -> str:
+    """The text inside a JSON string, as MLflow sends every value; any other text as it is."""
+    if not (len(text) > 2 and text[0] == text[-1] == '"'):
+        return text
+    try:
+        inner: str = json.loads(text, strict=False)
+    except ValueError:
+        return text
+    return inner
 
 
 def figures_in_order(text: str) -> str:

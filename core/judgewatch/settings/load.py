@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from judgewatch.model.errors import JudgewatchError
+from judgewatch.settings.decide import Decisions
 from judgewatch.settings.schema import Settings
 
 
@@ -24,7 +25,7 @@ def load_settings(path: Path, *, required: bool = False) -> Settings:
         raise JudgewatchError(f"{path}: {error.strerror}. Check the path.") from None
     try:
         encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        return Settings.model_validate(tomllib.loads(raw.decode(encoding)))
+        return parse_settings(raw.decode(encoding))
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise JudgewatchError(f"{path}, line {line}: not UTF-8. Save it as UTF-8.") from None
@@ -33,6 +34,14 @@ def load_settings(path: Path, *, required: bool = False) -> Settings:
     except ValidationError as error:
         problems = (f"{path}: {_explain(problem)}" for problem in error.errors())
         raise JudgewatchError("\n".join(problems)) from None
+    except ValueError as error:
+        raise JudgewatchError(f"{path}: {error}.") from None
+
+
+def parse_settings(text: str) -> Settings:
+    document = tomllib.loads(text)
+    decisions = Decisions.model_validate({"decide": document.pop("decide", ())})
+    return Settings.model_validate(decisions.added_to(document))
 
 
 def toml_string(text: str) -> str:
@@ -46,13 +55,17 @@ def toml_key(name: str) -> str:
 def _explain(problem: ErrorDetails) -> str:
     key = ".".join(toml_key(str(part)) for part in problem["loc"])
     if problem["type"] == "extra_forbidden":
-        known = list(_keys_beside(Settings, problem["loc"][:-1]))
+        known = [
+            k for kind in (Settings, Decisions) for k in _keys_beside(kind, problem["loc"][:-1])
+        ]
         close = get_close_matches(str(problem["loc"][-1]), known, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(known)}."
         return f"unknown key {key}. {hint}"
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "zoneinfo_str":
         message += '; use a name such as "Europe/Berlin"'
+    elif problem["loc"] == ("decide",):
+        message = "write each one under [[decide]], with double brackets"
     elif problem["type"] == "tuple_type":
         message = 'it must be a list, as in ["one", "two"]'
     return f"{key}: {message}." if key else f"{message}."

@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from judgewatch.model.decision import Decision
+from judgewatch.model.text import unquoted
 from judgewatch.settings.base import Moment, Section, Word
 
 CategoryKind = Literal["segment", "finding"]
@@ -33,7 +34,8 @@ class MonitorMapping(Section):
             "allow": self.allow_labels,
             "error": self.error_labels,
         }
-        return {word: decision for decision, words in sides.items() for word in words}
+        listed = {word: decision for decision, words in sides.items() for word in words}
+        return {unquoted(word): decision for word, decision in listed.items()} | listed
 
     def category_name(self, name: str) -> str:
         return self.category_aliases.get(name, name)

@@ -10,7 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from judgewatch.model.decision import KNOWN_WORDS
+from judgewatch.model.decision import KNOWN_WORDS, Decision, hazard_codes, meaning_of
+from judgewatch.model.judging import ROUNDING
+from judgewatch.model.text import clean_name, unquoted
 from judgewatch.model.verdict import pack_categories, stable_id, unpack_categories
 from judgewatch.settings.mapping import MonitorMapping
 from judgewatch.settings.schema import Settings
@@ -22,7 +24,7 @@ SOURCES = (
     *("source_monitor", "source_categories", "charted_monitor", "charted_categories"),
     *("outcome", "stated", "error_type", "score", "time"),
 )
-_RULES_VERSION = 1  # Raise it when the rules below change, and stores derive their verdicts again.
+_RULES_VERSION = 2  # Raise it when the rules below change, and stores derive their verdicts again.
 
 
 def fingerprint(settings: Settings) -> str:
@@ -38,7 +40,7 @@ def fingerprint(settings: Settings) -> str:
 def derived(table: pa.Table, settings: Settings) -> dict[str, pa.Array]:
     """The `DERIVED` columns, for a table that has the `SOURCES`."""
     sent, places = distinct_rows([table["source_monitor"]])
-    names = [settings.monitor_name(name) for (name,) in sent]
+    names = [_monitor(name, settings) for (name,) in sent]
     rules = [settings.monitor(name) for name in names]
     monitor = spread(names, places)
     by_score = _by_threshold(table, rules, places.to_numpy(), settings)
@@ -48,6 +50,9 @@ def derived(table: pa.Table, settings: Settings) -> dict[str, pa.Array]:
     decision = spread([_decide(settings.monitor(name), *rest) for name, *rest in readings], places)
 
     categories = table["source_categories"]
+    if any(outcome and hazard_codes(outcome) for _, outcome, *_ in readings):
+        codes = [pack_categories(hazard_codes(outcome or "")) for _, outcome, *_ in readings]
+        categories = pc.coalesce(categories, spread(codes, places))
     if any(one.category_aliases for one in rules):
         sets, places = distinct_rows([monitor, categories])
         categories = spread([renamed(settings.monitor(name), one) for name, one in sets], places)
@@ -62,11 +67,19 @@ def renamed(rules: MonitorMapping, packed: str | None) -> str | None:
     return pack_categories(map(rules.category_name, unpack_categories(packed)))
 
 
+def _monitor(sent: str, settings: Settings) -> str:
+    """Today's name. Quotes are no part of one, unless the settings spell it with them."""
+    name = settings.monitor_name(sent)
+    if name in settings.monitors:
+        return name
+    return settings.monitor_name(clean_name(unquoted(sent)) or sent)
+
+
 def _decide(
     rules: MonitorMapping,
     outcome: str | None,
-    stated: str | None,
-    by_score: str | None,
+    stated: Decision | None,
+    by_score: Decision | None,
     error_type: str | None,
 ) -> str:
     if stated == "error":
@@ -76,8 +89,7 @@ def _decide(
         # A bare score follows today's threshold, even where an export says how it was once read.
         reading = by_score or stated
     else:
-        word = outcome.lower()
-        reading = rules.label_meanings().get(word) or stated or KNOWN_WORDS.get(word) or by_score
+        reading = meaning_of(outcome, rules.label_meanings(), stated, by_score)
     # Emitters mark blocks as errors; but what a failed judge let through is unchecked.
     return "error" if error_type and reading != "block" else reading or "undecided"
 
@@ -97,5 +109,6 @@ def _by_threshold(
             threshold[(places == index) & (time >= np.datetime64(since))] = value
     score = table["score"].to_numpy()
     low_is_bad = np.array([one.direction == "higher_is_better" for one in rules])[places]
-    blocks = pa.array((score < threshold) == low_is_bad, mask=np.isnan(score - threshold))
+    is_low = score < threshold - np.abs(threshold) * ROUNDING
+    blocks = pa.array(is_low == low_is_bad, mask=np.isnan(score - threshold))
     return pc.if_else(blocks, "block", "allow")

@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from judgewatch.model.judging import ROUNDING
 from judgewatch.settings.schema import Settings
 from judgewatch.store.dialect import Expression, naive_utc, number
 from judgewatch.store.tables import verdicts
@@ -24,8 +25,9 @@ def threshold_of(monitor: Expression, time: Expression, settings: Settings) -> E
 def side_of(threshold: Expression) -> Expression:
     """Of a verdict's score: 1 at or over, -1 under, 0 with no threshold, null with no score."""
     score = verdicts.c.score
+    lowest = threshold - sa.func.abs(threshold) * sa.cast(ROUNDING, sa.Double)
     return sa.case(
-        (score.is_(None), sa.null()), (score >= threshold, 1), (score < threshold, -1), else_=0
+        (score.is_(None), sa.null()), (score >= lowest, 1), (score < lowest, -1), else_=0
     )
 
 

@@ -37,6 +37,19 @@ def trouble(one: Counted) -> None:
         mapping_lines(one.settings_lines)
 
 
+def causes_part(title: str, causes: list[Counted], key: str, summary: str) -> None:
+    st.subheader(title, anchor=False)
+    rows = [
+        {
+            "Cause": md(one.cause.capitalize() + (f" ({one.subject})" if one.subject else "")),
+            "Count": f"{one.count:,}",
+            "Last seen": md(calendar().say(one.last_at)),
+        }
+        for one in page_of(causes, 15, key)
+    ]
+    table(rows, summary)
+
+
 def receivers_part(status: ClusterStatus) -> None:
     st.subheader("Receivers", anchor=False)
     rows = [
@@ -91,16 +104,10 @@ for group in page_of(health.undecided, 6, "undecided"):
         link("verdicts", words, monitor=group.monitor, decision="undecided", environment="all")
 
 if ignored := [one for one in health.counted if one.kind == "ignored"]:
-    st.subheader("Acknowledged and ignored", anchor=False)
-    rows = [
-        {
-            "Cause": md(one.cause.capitalize() + (f" ({one.subject})" if one.subject else "")),
-            "Count": f"{one.count:,}",
-            "Last seen": md(calendar().say(one.last_at)),
-        }
-        for one in page_of(ignored, 15, "ignored")
-    ]
-    table(rows, "What was ignored, by cause")
+    causes_part("Acknowledged and ignored", ignored, "ignored", "What was ignored, by cause")
+if health.cleared:
+    causes_part("Cleared", health.cleared, "cleared", "What has cleared, by cause")
+    st.caption("Mapped since it was last seen, or not seen for a week. It returns if it recurs.")
 
 if targets := recall(delivery_states):
     st.subheader("Alert targets", anchor=False)

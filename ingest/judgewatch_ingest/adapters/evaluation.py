@@ -26,7 +26,7 @@ _READERS = {key: reader for key, (_, reader) in (RESULT | COMMON).items()}
 def draft_result(record: Record, emitter: str, name: object) -> Verdict | None:
     if not (verdict := record.draft(emitter, name)):
         return None
-    for field, value in read_fields(RESULT, record.attrs).items():
+    for field, value in read_fields(RESULT, record.plain).items():
         setattr(verdict, field, value)
     verdict.score = record.score(record.attrs.get(SCORE), verdict.monitor)
     if record.failed and verdict.outcome is None and verdict.score is None:

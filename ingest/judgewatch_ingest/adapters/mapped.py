@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from judgewatch.model.batch import Notice
+from judgewatch.model.text import unquoted
 from judgewatch.model.verdict import Verdict
 from judgewatch.settings.emitters import VerdictSource
 from judgewatch_ingest.adapters.adapter import EVERY_CARRIER, Adapter, any_mark
@@ -53,7 +54,7 @@ def adapter_for(sources: dict[str, VerdictSource]) -> Adapter:
 def value_at(record: Record, place: str | None) -> Any:
     for key, path in _splits(place or ""):
         if key in record.attrs:
-            return dig(record.json(key), *path) if path else record.attrs[key]
+            return dig(record.json(key), *path) if path else record.plain[key]
         if key == BODY:
             return dig(record.body, *path)
     return None
@@ -78,20 +79,23 @@ def _matches(source: VerdictSource, record: Record) -> bool:
     if not (source.name or source.where):
         return any(value_at(record, place) is not None for place in (source.label, source.score))
     return source.name in (None, record.name) and all(
-        (word(value_at(record, place)) or "").lower() == wanted
+        (word(value_at(record, place)) or "").lower() == unquoted(wanted)
         for place, wanted in source.where.items()
     )
 
 
 def _fill(verdict: Verdict, source: VerdictSource, record: Record) -> None:
     verdict.content = record.private("langfuse.observation.input")
-    for field, value in fields.read_fields(_WITHOUT_MAPPING, record.attrs).items():
+    for field, value in fields.read_fields(_WITHOUT_MAPPING, record.plain).items():
         setattr(verdict, field, value)
     for key, (field, read) in _FIELDS.items():
         place = getattr(source, key)
         value = place if isinstance(place, bool) else read(value_at(record, place))
         if value is not None:
             setattr(verdict, field, value)
+    # Graders write a failure as a failing grade. Only error.type is also put on real blocks.
+    if source.error != "error.type" and fields.error_type(value_at(record, source.error)):
+        verdict.stated = "error"
     verdict.score = record.score(value_at(record, source.score), verdict.monitor)
     if verdict.outcome is None and verdict.score is None and verdict.error_type is None:
         if record.failed or record.attrs.get("langfuse.observation.level") == "ERROR":

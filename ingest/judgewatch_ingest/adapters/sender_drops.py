@@ -1,4 +1,4 @@
-"""The log record in which judgewatch's own sender says how many verdicts it lost."""
+"""The log record or span in which judgewatch's own sender says how many verdicts it lost."""
 
 from judgewatch.model.batch import Notice
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
@@ -27,4 +27,4 @@ def _read(record: Record) -> bool:
     return True
 
 
-ADAPTER = Adapter(any_mark(_COUNT), _read, ("log",))
+ADAPTER = Adapter(any_mark(_COUNT), _read, ("log", "span"))

@@ -7,7 +7,9 @@ from itertools import islice
 from typing import Any
 
 from judgewatch.model.batch import Notice
+from judgewatch.model.decision import meaning_of
 from judgewatch.model.text import clean_name
+from judgewatch.settings.hints import lines_with_sides
 from judgewatch.settings.load import toml_key, toml_string
 from judgewatch_ingest.adapters.adapter import EVERY_CARRIER, Adapter
 from judgewatch_ingest.otlp.outline import BODY, LANGFUSE_KIND, OPENINFERENCE_KIND
@@ -19,15 +21,20 @@ _JUDGING_KINDS = {
     *(f"{LANGFUSE_KIND}={kind}" for kind in ("guardrail", "evaluator")),
 }
 _OF_JUDGING = re.compile(
-    r"guard|judge|moderat|verdict|(?<![a-z])eval|safety|toxic|jailbreak|injection", re.IGNORECASE
+    r"guard|judge|moderat|verdict|safety|toxic|jailbreak|injection|content.?(filter|policy)"
+    r"|prompt.?shield|nsfw|profan|hallucinat|(?<![a-z])(eval|pii|grader)",
+    re.IGNORECASE,
 )
-_TRUE_IS_BAD = ("blocked", "flagged", "triggered", "unsafe", "toxic", "violation", "detected")
+# Databases and networks have these too, so they count only beside one of `_OBJECTIONS`.
+_OF_CHECKING = re.compile(r"filter|policy|classif|scan", re.IGNORECASE)
+_OBJECTIONS = ("blocked", "flagged", "unsafe", "toxic", "violation", "violated")
+_TRUE_IS_BAD = (*_OBJECTIONS, "triggered", "detected", "denied", "rejected")
 _TRUE_IS_GOOD = ("passed", "pass", "allowed", "safe", "valid", "approved")
 # The last word of the key that holds each field, likeliest first.
 _ENDINGS = {
     "label": (
         *("decision", "verdict", *_TRUE_IS_BAD, *_TRUE_IS_GOOD),
-        *("outcome", "label", "result", "action"),
+        *("outcome", "label", "result", "action", "status"),
     ),
     "score": ("score", "confidence", "probability"),
     "category": ("category", "categories"),
@@ -40,6 +47,10 @@ _DEEPEST, _MOST_PLACES = 3, 500
 _CAUSE = "looks like a verdict, but was not understood"
 _ADD_LINES = (
     "Add these lines to judgewatch.toml. They apply to what is sent or imported from then on."
+)
+_MEND_SOURCE = (
+    "This monitor's source table does not select it. Check its name and where with judgewatch"
+    " inspect, or map it as another monitor."
 )
 _ADD_RESULT = (
     "No result was found on it. Have the service add gen_ai.evaluation.name and"
@@ -73,7 +84,9 @@ def _read(record: Record) -> bool:
     if not found.keys() & {"label", "score"}:
         found |= _bare_output(record)
     monitor, where = _monitor(record)
-    if found.keys() & {"label", "score"}:
+    if record.source.settings.monitor(monitor).source:
+        record.note(Notice("unread", _CAUSE, remedy=_MEND_SOURCE), monitor)
+    elif found.keys() & {"label", "score"}:
         lines = _settings_lines(record, monitor, where, found, places)
         record.note(Notice("unread", _CAUSE, remedy=_ADD_LINES, settings_lines=lines), monitor)
     else:
@@ -84,12 +97,24 @@ def _read(record: Record) -> bool:
 def _looks_like_a_verdict(record: Record) -> bool:
     if not record.marks.isdisjoint(_JUDGING_KINDS):
         return True
-    results = [key for key in record.attrs if _may_hold_result(key)]
-    return bool(results) and any(_OF_JUDGING.search(name) for name in (record.name, *results))
+    results = [key for key, value in record.plain.items() if _holds_result(key, value)]
+    objects = any(_last_word(key) in _OBJECTIONS for key in results)
+    return bool(results) and any(
+        _OF_JUDGING.search(name) or (objects and _OF_CHECKING.search(name))
+        for name in (record.name, *results)
+    )
+
+
+def _holds_result(key: str, value: object) -> bool:
+    """Most statuses say only whether some work was done."""
+    if _last_word(key) != "status":
+        return _may_hold_result(key)
+    said = (word(value) or "").lower()
+    return meaning_of(said, {}) in ("block", "allow") and said not in ("ok", "failed", "complete")
 
 
 def _places(record: Record) -> Iterator[tuple[str, Any]]:
-    for key, value in sorted(record.attrs.items()):
+    for key, value in sorted(record.plain.items()):
         if key.isprintable() and _last_word(key.removesuffix(".value")) != "input":
             yield from _inside(key, value, _DEEPEST)
     yield from _inside(BODY, record.body, _DEEPEST)
@@ -125,7 +150,7 @@ def _fits(field: str, value: object) -> bool:
 
 def _bare_output(record: Record) -> dict[str, str]:
     for key in _OUTPUTS:
-        value = record.attrs.get(key)
+        value = record.plain.get(key)
         for field in ("score", "label"):
             if value is not None and _fits(field, value):
                 return {field: key}
@@ -135,7 +160,7 @@ def _bare_output(record: Record) -> dict[str, str]:
 def _monitor(record: Record) -> tuple[str, str | None]:
     """A name for the monitor, and the attribute that gives it, where one span name serves many."""
     for key in sorted(record.attrs):
-        name = word(record.attrs[key])
+        name = word(record.plain[key])
         is_name = _last_word(key) == "name" and _OF_JUDGING.search(key) and key.isprintable()
         if is_name and name and name == clean_name(name):
             return name, key
@@ -145,16 +170,16 @@ def _monitor(record: Record) -> tuple[str, str | None]:
 def _settings_lines(
     record: Record, monitor: str, where: str | None, found: dict[str, str], places: dict[str, Any]
 ) -> str:
-    table = f"monitors.{toml_key(monitor)}"
     lines = []
     label = found.get("label", "")
     sides = ("true", "false") if _last_word(label) in _TRUE_IS_BAD else ("false", "true")
     is_flag = word(places.get(label)) in sides
     is_telling = _last_word(label) in _TRUE_IS_BAD + _TRUE_IS_GOOD
-    # A second header for a monitor that is in the file already would not be valid TOML.
-    if is_flag and is_telling and monitor not in record.source.settings.monitors:
-        lines += [f"[{table}]", f"block_labels = [{sides[0]}]", f"allow_labels = [{sides[1]}]", ""]
-    lines.append(f"[{table}.source]")
+    mapped = record.source.settings.monitor(monitor).label_meanings()
+    both = zip(sides, ("block", "allow"), strict=True)
+    if is_flag and is_telling and (unmapped := {w: side for w, side in both if w not in mapped}):
+        lines.append(lines_with_sides(monitor, unmapped))
+    lines.append(f"[monitors.{toml_key(monitor)}.source]")
     if where:
         lines.append(f"where = {{ {toml_string(where)} = {toml_string(monitor)} }}")
     elif record.name and record.name.isprintable():

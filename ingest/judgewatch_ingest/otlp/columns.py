@@ -15,11 +15,16 @@ from judgewatch_ingest.otlp import notices, sampling
 from judgewatch_ingest.otlp.column_readers import Found, read_events, read_logs, read_spans
 from judgewatch_ingest.otlp.column_values import Column, UnusualError
 from judgewatch_ingest.otlp.outline import Outline
-from judgewatch_ingest.otlp.record import EVALUATION_NAME, Carrier
+from judgewatch_ingest.otlp.record import EVALUATION_NAME, JSON_VALUES, Carrier
 from judgewatch_ingest.otlp.skimming import SkimmedScope
 from judgewatch_ingest.otlp.source import Source
 
-_UNUSUAL_KEYS = {*sampling.SAMPLER_KEYS, sampling.LOG_THRESHOLD, evaluation.IDEMPOTENCY_KEY}
+_UNUSUAL_KEYS = {
+    *sampling.SAMPLER_KEYS,
+    sampling.LOG_THRESHOLD,
+    evaluation.IDEMPOTENCY_KEY,
+    JSON_VALUES,
+}
 _TYPES = dict(zip(VERDICT_SCHEMA.names, VERDICT_SCHEMA.types, strict=True))
 _USUAL_SIZE, _SHORT = 1024, 64
 _FEWEST = 4  # Fewer records than this are quicker one by one.

@@ -48,7 +48,10 @@ def caller(value: object) -> str | None:
 
 
 def error_type(value: object) -> str | None:
-    return word(value) or ("error" if isinstance(value, dict) else None) if value else None
+    """None also for a false that came as text."""
+    if not value or flag(value) is False:
+        return None
+    return word(value) or ("error" if isinstance(value, dict) else None)
 
 
 # On a span with verdicts as events, the span's model wrote what they judge.

@@ -6,20 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from judgewatch.analysis.health import undecided_groups
 from judgewatch.model.batch import Notice
 from judgewatch.model.label import Label
 from judgewatch.model.scope import EVERYTHING
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.settings.hints import lines_to_decide
 from judgewatch.settings.schema import Settings
 from judgewatch.store.tables import verdicts
 from judgewatch_ingest.otlp.decode import UndecodableError
 from judgewatch_ingest.otlp.reading import read_table
 from judgewatch_ingest.otlp.saved import saved_requests
 
-_MOST_LABELS = 20
-_DECIDE = "They count as undecided. These lines in judgewatch.toml decide past verdicts too."
 _SHOWN = (
     "verdict_id time monitor decision outcome error_type score categories explanation item_id stage"
     " enforced judge_model judge_version generator_model content user_input service environment"
@@ -94,20 +92,11 @@ def _earliest(ws: Workspace, limit: int | None) -> list[dict[str, Any]]:
 
 
 def _undecided(ws: Workspace) -> Counter[Notice]:
-    """Why each monitor's undecided verdicts are so, with the settings that would decide them."""
-    columns = verdicts.c
-    query = ws.verdicts.select(EVERYTHING, columns.monitor, columns.outcome, columns.score)
-    frame = ws.database.frame(query.where(columns.decision == "undecided"))
     found: Counter[Notice] = Counter()
-    for monitor, rows in frame.groupby("monitor"):
-        labels = rows["outcome"].value_counts()
-        for cause, count, known in (
-            ("unknown label", labels.sum(), sorted(labels.index[:_MOST_LABELS])),
-            ("score with no threshold", (rows["outcome"].isna() & rows["score"].notna()).sum(), []),
-        ):
-            lines = lines_to_decide(monitor, known, ws.settings.monitor(monitor))
-            found[Notice("unread", cause, monitor, _DECIDE, lines)] = int(count)
-    return +found
+    for one in undecided_groups(ws):
+        notice = Notice("unread", "undecided verdict", one.monitor, one.reason, one.settings_lines)
+        found[notice] += one.count
+    return found
 
 
 def _counted(notice: Notice, count: int) -> CountedNotice:

@@ -25,6 +25,7 @@ Carrier = Literal["span", "event", "log"]
 EVALUATION_NAME = "gen_ai.evaluation.name"
 ITEM_ID, VERDICT_KEY = "judgewatch.item_id", "judgewatch.verdict_key"
 NAMING_KEYS = frozenset({ITEM_ID, VERDICT_KEY, "gen_ai.response.id"})
+JSON_VALUES = "mlflow.traceRequestId"  # MLflow writes every attribute of its spans as JSON.
 _MOST_CHILDREN = 64  # Spans that all claim one parent must not cost quadratic time.
 
 
@@ -62,6 +63,19 @@ class Record:
         return self._span or self
 
     @property
+    def plain(self) -> Attributes:
+        """The attributes as they were meant. Ids are made of `attrs`, as they were sent."""
+        return self._decoded if JSON_VALUES in self.attrs else self.attrs
+
+    @cached_property
+    def _decoded(self) -> Attributes:
+        decoded = {key: (sent, parsed(sent)) for key, sent in self.attrs.items()}
+        return {
+            key: sent if value is None and sent != "null" else value
+            for key, (sent, value) in decoded.items()
+        }
+
+    @property
     def marks(self) -> Set[str]:
         """What adapters claim a record by."""
         keys: Set[str] = self.attrs.keys()
@@ -91,7 +105,7 @@ class Record:
     def failure(self) -> str:
         """The best name for what went wrong."""
         thrown = (event.attrs.get("exception.type") for event in self.events())
-        return word(self.attrs.get("error.type")) or next(filter(None, map(word, thrown)), "error")
+        return word(self.plain.get("error.type")) or next(filter(None, map(word, thrown)), "error")
 
     @property
     def body(self) -> Any:
@@ -146,7 +160,7 @@ class Record:
 
     def private(self, key: str) -> str | None:
         """The prompt or response in an attribute, if the settings ask to keep those."""
-        return text(self.attrs.get(key)) if self.source.keeps_content else None
+        return text(self.plain.get(key)) if self.source.keeps_content else None
 
     def fail(self, verdict: Verdict) -> None:
         """Read this span's error status as the judge's failure."""
@@ -198,10 +212,10 @@ class Record:
         self.source.batch.verdicts.append(verdict)
 
     def common_fields(self) -> dict[str, Any]:
-        own = read_fields(COMMON, self.attrs)
+        own = read_fields(COMMON, self.plain)
         if self.owner is self:
             return own
-        span = self.owner.attrs
+        span = self.owner.plain
         inherited = read_fields(OF_A_JUDGING_SPAN if EVALUATION_NAME in span else OF_THE_SPAN, span)
         if ITEM_ID not in self.attrs and word(span.get(ITEM_ID)):
             own.pop("item_id", None)
