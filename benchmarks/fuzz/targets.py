@@ -91,8 +91,8 @@ def json_and_saved(data: bytes) -> Iterator[Read]:
 def files(data: bytes) -> Iterator[Read]:
     """The same bytes as a verdict file and as a label file."""
     with suppress(JudgewatchError), open_source(io.BytesIO(data), "file") as source:
-        for table, _ in VerdictReader(source, ReadOptions(), SETTINGS, Findings("file")).tables():
-            yield Read(table, Batch())
+        for rows in VerdictReader(source, ReadOptions(), SETTINGS, Findings("file")).parts():
+            yield Read(rows.table, Batch())
     with suppress(JudgewatchError), open_source(io.BytesIO(data), "file") as source:
         reader = LabelReader(source, ReadOptions(), SETTINGS, Findings("file"), ["toxicity"])
         for labels, _ in reader.batches():

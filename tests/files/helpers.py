@@ -4,6 +4,8 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 
+from judgewatch.analysis.rates import rates
+from judgewatch.model.scope import EVERYTHING
 from judgewatch.runtime.client import LocalClient
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files.findings import Findings
@@ -41,7 +43,7 @@ def read_verdicts(content, settings=None, **options):
     findings, options = Findings("f"), ReadOptions(**options)
     with open_source(stream(content), "f", options.max_unzipped) as source:
         reader = VerdictReader(source, options, settings or Settings(), findings)
-        return Read([row for table, _ in reader.tables() for row in table.to_pylist()], findings)
+        return Read([row for part in reader.parts() for row in part.table.to_pylist()], findings)
 
 
 def read_labels(content, monitors=(), **options):
@@ -51,5 +53,19 @@ def read_labels(content, monitors=(), **options):
         return Read([vars(label) for some, _ in reader.batches() for label in some], findings)
 
 
+def counts(ws):
+    """For each monitor: allowed, blocked, errors and undecided."""
+    rows = [row for row in rates(ws, EVERYTHING) if row.category is None]
+    return [(row.allowed, row.blocked, row.errors, row.undecided) for row in rows]
+
+
+def stored(ws, *fields):
+    rows = ws.verdicts.database.rows(ws.verdicts.select(EVERYTHING))
+    return sorted((tuple(row[name] for name in fields) for row in rows), key=str)
+
+
 def load(ws, kind, content, **options):
-    return import_files(LocalClient(ws), kind, [("f", stream(content))], ReadOptions(**options))
+    """`content` is one file's, or several files' by their names."""
+    named = content if isinstance(content, dict) else {"f": content}
+    files = [(name, stream(one)) for name, one in named.items()]
+    return import_files(LocalClient(ws), kind, files, ReadOptions(**options))

@@ -161,7 +161,7 @@ def test_unusual_columns_are_listed_and_can_be_mapped():
         read_verdicts(content)
     read = read_verdicts(content, columns={"monitor": "wächter", "decision": "Urteil"})
     assert read.column("monitor") == ["m"]
-    with pytest.raises(JudgewatchError, match="'Nope', which is no column"):
+    with pytest.raises(JudgewatchError, match="no column 'Nope'"):
         read_verdicts(content, columns={"monitor": "Nope"})
 
 

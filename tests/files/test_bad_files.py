@@ -28,7 +28,7 @@ def test_each_bad_row_is_named_by_its_line_in_the_file():
         "item_id,monitor,decision,score,reason\n"
         '1,m,allow,,"two\nlines"\n'
         "2,,allow,,\n"
-        "3,m,,,\n"
+        "3,m,#REF!,,\n"
         "4,m,allow,high,\n"
         "5,m,allow,1,too,many\n"
         '6,m,allow,1,"never closed\n'

@@ -8,19 +8,13 @@ import pytest
 
 from judgewatch.analysis.exports import export_labels
 from judgewatch.analysis.imports import list_imports, store_labels, undo_import
-from judgewatch.analysis.rates import rates
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.scope import EVERYTHING
 from judgewatch_ingest.files.formats import chunk
 from judgewatch_ingest.files.occurrences import Occurrences
 from judgewatch_ingest.files.writers import table_bytes
-from tests.files.helpers import load
+from tests.files.helpers import counts, load
 from tests.support.traffic import configure, store, verdict
-
-
-def counts(ws):
-    rows = [row for row in rates(ws, EVERYTHING) if row.category is None]
-    return [(row.allowed, row.blocked, row.errors, row.undecided) for row in rows]
 
 
 def items(*names):
@@ -94,7 +88,8 @@ def test_flags_settle_a_verdict_s_word(ws):
     content = "verdict\nyes\nno\nno\n"
     load(ws, "verdicts", content, monitor="m", block=("yes",), allow=("no",))
     assert counts(ws) == [(2, 1, 0, 0)]
-    other_way = load(ws, "verdicts", content, monitor="m", block=("no",), allow=("yes",))
+    longer = {"g": content + "no\n"}
+    other_way = load(ws, "verdicts", longer, monitor="m", block=("no",), allow=("yes",))
     assert "keep their earlier reading" in other_way.notes[-1]
 
 
@@ -116,18 +111,11 @@ def test_blank_labels_are_not_yet_reviewed_and_the_design_is_kept(ws):
     content = "item_id,label,batch_id,probability\na,block,b1,0.25\nb,,b1,0.25\nc,allow,,\n"
     report = load(ws, "labels", content)
     assert (report.stored, report.failed) == (2, False)
-    assert report.files[0].notes == ["1 row with no label yet: left out, as not reviewed."]
+    assert "1 row with no label yet: left out, as not reviewed." in report.files[0].notes
     load(ws, "labels", "item_id,label\nd,block\n", picked=True)
     assert [(x.origin, x.probability) for x in ws.state.labels.history()] == [
         *[("sample", 0.25), ("unknown", None), ("picked", None)]
     ]
-
-
-def test_a_label_may_name_only_a_verdict(ws):
-    store(ws, [verdict("m", verdict_id="v1", item_id="a")])
-    report = load(ws, "labels", "verdict_id,label\nv1,block\nv2,block\n")
-    assert [(x.item_id, x.monitor) for x in ws.state.labels.history()] == [("a", "m")]
-    assert [r.place for r in report.files[0].rejections] == ["line 3"]
 
 
 def test_the_import_says_how_many_monitors_its_labels_reach(ws):

@@ -41,6 +41,6 @@ def test_upload_settle_store_and_undo(data, serve, page):
     visit(page, served, "data_health")
     page.get_by_test_id("stSelectbox").filter(has_text="Undo an import").locator("input").click()
     page.get_by_role("option", name="1: v.csv").click()
-    page.get_by_role("button", name="Undo import 1 and its 2 verdicts").click()
+    page.get_by_role("button", name="Undo import 1 and its 2 rows").click()
     expect(page.get_by_text("removed 2 rows")).to_be_visible()
     assert served.api("export/verdicts") == []

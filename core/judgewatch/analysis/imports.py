@@ -7,21 +7,22 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime
 from threading import RLock
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 
 from judgewatch.analysis.agreement.joined import joined
+from judgewatch.analysis.label_intake import take_in
 from judgewatch.model.batch import Notice, ParentRuling, Receipt
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.label import Label
 from judgewatch.model.scope import EVERYTHING
 from judgewatch.model.text import clean_name
-from judgewatch.model.verdict import stable_id
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import imports as queries
+from judgewatch.store import rereading
 from judgewatch.store.state import Collection
 
 Kind = Literal["verdicts", "labels"]
@@ -38,6 +39,7 @@ class Import:
     stored: int = 0  # With the rows that it inherited from an import that was undone.
     duplicates: int = 0
     rejected: int = 0
+    replaced: int = 0  # Verdicts of earlier imports that took this one's reading of their rows.
 
     @property
     def file_names(self) -> str:
@@ -45,11 +47,26 @@ class Import:
         return ", ".join(self.files[:3]) + more
 
 
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How an import read one file of verdicts."""
+
+    import_id: str = ""
+    name: str
+    digest: str
+    options: dict[str, Any]
+    zone: str  # The review zone at the time.
+    generator: str | None  # Given to its rows to tell them from another file's.
+    ruled_by: list[str]  # The columns of the judge's ruling.
+    rows: int
+
+
 @dataclass(frozen=True)
 class Undone:
     id: str
     removed: int
     kept: dict[str, int]  # Rows that stay, by the other import that holds them.
+    restored: int = 0  # Verdicts that have their earlier reading again.
 
 
 @dataclass(frozen=True)
@@ -81,12 +98,17 @@ class Reach:
 @dataclass(frozen=True)
 class VerdictKey:
     monitor: str
-    item_id: str
+    item_id: str | None
     content_hash: str | None
 
 
 def _imports(ws: Workspace) -> Collection[Import]:
     return ws.state.collection("import", Import)
+
+
+def readings(ws: Workspace) -> Collection[list[Reading]]:
+    """By import."""
+    return ws.state.collection("import_readings", list[Reading], quiet=True)
 
 
 def _find(ws: Workspace, import_id: str) -> Import:
@@ -124,6 +146,8 @@ def list_imports(ws: Workspace) -> list[Import]:
 @operation
 def begin_import(ws: Workspace, kind: Kind, files: list[str]) -> str:
     with _turn(ws):
+        if any(one.status == "unfinished" for one in _imports(ws).all().values()):
+            rereading.finish_rewriting(ws.verdicts)
         import_id = str(max(map(int, _imports(ws).all()), default=0) + 1)
         names = tuple(map(clean_name, files))
         _imports(ws).put(import_id, Import(id=import_id, kind=kind, files=names, started_at=now()))
@@ -137,41 +161,51 @@ def store_verdicts(
     table: pa.Table,
     rulings: list[ParentRuling],
     notices: list[tuple[Notice, int]],
-) -> Receipt:
+) -> tuple[Receipt, int]:
+    """Also counts the verdicts that were read again: those that a column `earlier_id` names."""
     # A server's cache also serves its pages, so it keeps its size.
     with _turn(ws), nullcontext() if ws.serving else queries.small_cache(ws.database):
         found = _running(ws, import_id)
+        earlier, replaced = table["earlier_id"], 0
+        if earlier.null_count < len(table):
+            ids = earlier.to_pylist()
+            replaced = rereading.read_again(ws.verdicts, ws.state, import_id, table, ids)
+        table = _under_stored_ids(ws, table.drop_columns("earlier_id"))
         receipt = ws.add_verdicts(table, import_id, rulings)
         if receipt.duplicates:
             queries.claim(ws.verdicts, queries.VERDICT_ID, table["verdict_id"], import_id)
-        _count(ws, found, receipt)
+        receipt = replace(receipt, duplicates=receipt.duplicates - replaced)
+        _count(ws, replace(found, replaced=found.replaced + replaced), receipt)
     ws.notices.add(Counter(dict(notices)))
-    return receipt
+    return receipt, replaced
+
+
+def _under_stored_ids(ws: Workspace, table: pa.Table) -> pa.Table:
+    ids = table["verdict_id"].to_pylist()
+    if not (known := rereading.stored_ids(ws.verdicts, ids)):
+        return table
+    place = table.column_names.index("verdict_id")
+    return table.set_column(place, "verdict_id", pa.array([known.get(one, one) for one in ids]))
 
 
 @operation
-def store_labels(ws: Workspace, import_id: str, labels: list[Label]) -> Receipt:
+def store_labels(ws: Workspace, import_id: str, labels: list[Label]) -> tuple[Receipt, list[str]]:
+    """Also lists the ids under which the labels are stored."""
     with _turn(ws):
         found = _running(ws, import_id)
-        stored = queries.stored_rulings(ws.database, [label.label_id for label in labels])
-        labels = [replace(x, label_id=_id_of(x, stored), import_id=import_id) for x in labels]
-        receipt = ws.add_labels(labels)
+        receipt, ids = take_in(ws, [replace(label, import_id=import_id) for label in labels])
         if receipt.duplicates:
-            queries.claim(ws.verdicts, queries.LABEL_ID, [x.label_id for x in labels], import_id)
+            queries.claim(ws.verdicts, queries.LABEL_ID, ids, import_id)
         _count(ws, found, receipt)
-    return receipt
-
-
-def _id_of(label: Label, stored: dict[str, str]) -> str:
-    """An exported row that comes back with another ruling is a correction, not a duplicate."""
-    is_edited = stored.get(label.label_id, label.label) != label.label
-    return stable_id(label.label_id, label.label) if is_edited else label.label_id
+    return receipt, ids
 
 
 @operation
-def finish_import(ws: Workspace, import_id: str, rejected: int) -> Aftermath:
+def finish_import(ws: Workspace, import_id: str, rejected: int, read: list[Reading]) -> Aftermath:
     with _turn(ws):
         found = _running(ws, import_id)
+        if found.kind == "verdicts":
+            readings(ws).put(import_id, [replace(one, import_id=import_id) for one in read])
         _imports(ws).put(import_id, replace(found, status="done", rejected=rejected))
     if found.kind == "labels":
         return Aftermath([], 0, 0)
@@ -206,17 +240,34 @@ def reach_of_import(ws: Workspace, import_id: str, label_ids: list[str]) -> Reac
 def undo_import(ws: Workspace, id: str) -> Undone:
     """Remove what an import added, except rows that another import holds too.
 
+    Verdicts that it read again get their earlier reading back.
+
     Each step can be repeated, so undoing again finishes one that was cut short.
     """
     with _turn(ws):
         found = _find(ws, id)
+        if found.kind == "verdicts":
+            rereading.finish_rewriting(ws.verdicts)
         kept = queries.hand_over(ws.verdicts, id)
         for heir_id, rows in kept.items():
             _count(ws, _find(ws, heir_id), Receipt(stored=rows, duplicates=-rows))
         removed = ws.verdicts.remove_import(id) if found.kind == "verdicts" else 0
         removed += ws.state.labels.remove_import(id)  # Saved traces may hold labels too.
         _imports(ws).put(id, replace(found, status="undone"))
-    return Undone(id, removed, kept)
+        readings(ws).delete(id)
+        return Undone(id, removed, kept, _restore_readings(ws))
+
+
+def _restore_readings(ws: Workspace) -> int:
+    """Newest first. A reading that a later import relies on waits until that one is undone too."""
+    changed, restored = rereading.imports_to_take_back(ws.verdicts), 0
+    later: list[str] = []
+    for one in list_imports(ws):
+        if one.status != "undone":
+            later.append(one.id)
+        elif one.id in changed:
+            restored += rereading.take_back(ws.verdicts, ws.state, one.id, later)
+    return restored
 
 
 @operation
@@ -228,8 +279,8 @@ def monitor_names(ws: Workspace) -> list[str]:
 def verdict_keys(ws: Workspace, verdict_ids: list[str]) -> dict[str, VerdictKey]:
     """The item behind each verdict, for labels that name only the verdict."""
     found = ws.verdicts.with_keys(EVERYTHING, verdict_ids, among=("verdict_id",))
-    found = found.dropna(subset="item_id").fillna({"content_hash": ""})
+    found = found.fillna({"item_id": "", "content_hash": ""})
     return {
-        row.verdict_id: VerdictKey(row.monitor, row.item_id, row.content_hash or None)
+        row.verdict_id: VerdictKey(row.monitor, row.item_id or None, row.content_hash or None)
         for row in found.itertuples()
     }

@@ -74,13 +74,6 @@ def _give(session: Queries, key: sa.Column[str], ids: pa.Table, holder: str, hei
         return session.change(sa.update(key.table).where(held).values(import_id=heir))
 
 
-def stored_rulings(database: Database, label_ids: Sequence[str]) -> dict[str, str]:
-    ids = pa.table({"id": pa.array(label_ids, pa.string())})
-    with database.session() as session, session.bound("sought", ids) as sought:
-        query = sa.select(LABEL_ID, labels.c.label).where(LABEL_ID.in_(sa.select(sought)))
-        return {row["label_id"]: row["label"] for row in session.arrow(query).to_pylist()}
-
-
 def undecided_words(database: Engine, import_id: str, limit: int) -> list[dict[str, Any]]:
     count = sa.func.count().label("count")
     query = (

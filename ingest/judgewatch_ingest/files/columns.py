@@ -1,7 +1,7 @@
 """Which column holds which field."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from judgewatch.model.errors import UsageError
@@ -30,7 +30,7 @@ VERDICT_FIELDS = _KEYS | {
     "monitor": f"{_MONITOR} evaluator evaluator_name | evaluation_name eval_name metric"
     " metric_name scorer check | name",
     "decision": f"verdict ruling judgment judgement | label gen_ai.evaluation.score.label"
-    f" result action {TRUE_BLOCKS} {TRUE_ALLOWS}",
+    f" result action {TRUE_BLOCKS} {TRUE_ALLOWS} | judge_label judge_decision judge_verdict",
     "outcome": "",
     "error_type": "",
     "score": "gen_ai.evaluation.score.value judge_score score_value | rating | value",
@@ -57,6 +57,7 @@ VERDICT_FIELDS = _KEYS | {
     "awaits_span_id": "",
     "clock_trouble": "",
 }
+UNSETTABLE = {"verdict_id", "item_id", "trace_id", "span_id"}
 LABEL_FIELDS = _KEYS | {
     "label": f"human_label gold_label ground_truth truth gold ruling annotation"
     f" | decision verdict judgment judgement result {TRUE_BLOCKS} {TRUE_ALLOWS}",
@@ -83,16 +84,22 @@ class Vocabulary:
     file: str
     fields: Mapping[str, str]
     chosen: Mapping[str, str]  # The user's own choices, by field.
+    values: Mapping[str, str] = field(default_factory=dict)  # Fields that no column is read for.
+    human: Sequence[str] = ()  # Columns that are no field's, whatever their names.
 
     def __post_init__(self) -> None:
         for name in self.chosen.keys() - self.fields.keys():
-            close = get_close_matches(name, self.fields, n=1)
-            hint = f"Did you mean {close[0]}?" if close else f"Use {', '.join(self.fields)}."
-            raise UsageError(f"--map FIELD=COLUMN: there is no field {shown(name)}. {hint}")
+            raise _no_such_field("--map FIELD=COLUMN", name, self.fields)
+        for name in self.values.keys() - self.fields.keys():
+            raise _no_such_field("--set FIELD=VALUE", name, self.fields)
+        for name in self.values.keys() & UNSETTABLE:
+            raise UsageError(f"Each row has its own {name}. Name its column with --map.")
+        for name in filter(self.chosen.get, self.values):
+            raise UsageError(f"{name} has both a column and a value. Drop its --map or its --set.")
 
     def known_keys(self) -> set[str]:
         names = [*self.fields, *" ".join(self.fields.values()).split(), *self.chosen.values()]
-        return set(map(column_key, names)) - {""}
+        return set(map(column_key, [*names, *self.human])) - {""}
 
     def match(self, headers: Iterable[str]) -> dict[str, str]:
         """Give each field its column. Two columns with an equal claim are the user's to settle."""
@@ -103,10 +110,11 @@ class Vocabulary:
         for name, column in self.chosen.items():
             if column and (fitting := by_key.get(column_key(column))):
                 found[name] = self._only(name, [column] if column in fitting else fitting)
-        for column in found.values():
+        for column in (*found.values(), *self.human):
             by_key.pop(column_key(column), None)
         for name, synonyms in self.fields.items():
-            for rank in [] if name in self.chosen else [name, *synonyms.split("|")]:
+            is_settled = name in self.chosen or name in self.values
+            for rank in [] if is_settled else [name, *synonyms.split("|")]:
                 if fitting := [
                     h for word in rank.split() for h in by_key.get(column_key(word), [])
                 ]:
@@ -122,9 +130,9 @@ class Vocabulary:
         """Each need is a list of fields, parted by spaces, of which one will do."""
         for name, column in self.chosen.items():
             if column and name not in found:
-                raise self._ask(f"--map names {shown(column)}, which is no column", name, headers)
+                raise self._ask(f"there is no column {shown(column)}", name, headers)
         for need in map(str.split, needs):
-            if found.keys().isdisjoint(need):
+            if {*found, *self.values}.isdisjoint(need):
                 raise self._ask(f"no column for {' or '.join(need)}", need[0], headers)
 
     def _only(self, name: str, fitting: Sequence[str]) -> str:
@@ -133,11 +141,20 @@ class Vocabulary:
         return fitting[0]
 
     def _ask(self, problem: str, name: str, headers: Sequence[str]) -> UnsettledError:
-        listed = ", ".join(shown(header.strip()) for header in headers[:40])
         whole = ", or pass --monitor NAME for the whole file" if name == "monitor" else ""
         return UnsettledError(
-            f"{self.file}: {problem}. It has {listed}."
+            f"{self.file}: {problem}. It has {listed(headers)}."
             f" Rename the right one, or name it with --map {name}=COLUMN{whole}.",
             "columns",
             tuple(headers),
         )
+
+
+def listed(headers: Sequence[str]) -> str:
+    return ", ".join(shown(header.strip()) for header in headers[:40])
+
+
+def _no_such_field(flag: str, name: str, fields: Mapping[str, str]) -> UsageError:
+    close = get_close_matches(name, fields, n=1)
+    hint = f"Did you mean {close[0]}?" if close else f"Use {', '.join(fields)}."
+    return UsageError(f"{flag}: there is no field {shown(name)}. {hint}")

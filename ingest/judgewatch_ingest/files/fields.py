@@ -1,11 +1,12 @@
 """Turns a file's chunks into typed fields, and rejects the rows in which that fails."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, time
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
+from judgewatch.model.errors import UsageError
 from judgewatch_ingest.files.columns import Vocabulary
 from judgewatch_ingest.files.findings import CellError, Findings
 from judgewatch_ingest.files.formats.chunk import ABSENT, MOST_COLUMNS, Chunk, column_key, is_blank
@@ -59,7 +60,7 @@ class FileFields:
         self.findings.columns |= found
         if is_first:
             self.vocabulary.require(found, list(chunk.columns), *needs)
-        return Rows(chunk, found, self.findings)
+        return Rows(chunk, found, self.findings, self.vocabulary.values)
 
     def _recognise(self, cells: Sequence[object]) -> int:
         return len(
@@ -76,12 +77,17 @@ class FileFields:
 class Rows:
     """One chunk, read a field at a time. A row keeps the first error that it meets."""
 
-    def __init__(self, chunk: Chunk, found: dict[str, str], findings: Findings) -> None:
-        self.found, self.count = found, len(chunk.numbers)
-        self._chunk, self._findings = chunk, findings
+    def __init__(
+        self, chunk: Chunk, found: dict[str, str], findings: Findings, values: Mapping[str, str]
+    ) -> None:
+        self.found, self.count = found | {name: name for name in values}, len(chunk.numbers)
+        self._chunk, self._findings, self._values = chunk, findings, values
+        self._left_out: set[int] = set()
         self._errors: dict[int, tuple[str | None, CellError]] = {}
 
     def cells(self, name: str) -> Sequence[object]:
+        if name in self._values:
+            return [self._values[name]] * self.count
         return self._chunk.columns[self.found[name]] if name in self.found else [None] * self.count
 
     def read(
@@ -99,6 +105,10 @@ class Rows:
                     raise _SHORT_ROW
                 return reader(None if cell is ABSENT else cell)
             except CellError as error:
+                if name in self._values:
+                    raise UsageError(
+                        f"The value for {name}: {error.problem}. {error.remedy}"
+                    ) from None
                 failed = True
                 return error.with_traceback(None)
 
@@ -126,11 +136,17 @@ class Rows:
     def reject(self, row: int, name: str, error: CellError) -> None:
         self._errors.setdefault(row, (self.found.get(name), error))
 
+    def leave_out(self, rows: Iterable[int]) -> None:
+        """These are neither accepted nor rejected."""
+        self._left_out.update(rows)
+
     def accepted(self) -> list[int]:
         """Report the rejected rows in the file's order, and list the others."""
         for row, (column, error) in sorted(self._errors.items()):
-            self._findings.reject(self._chunk.place(row), column, error)
-        return [row for row in range(self.count) if row not in self._errors]
+            if row not in self._left_out:
+                self._findings.reject(self._chunk.place(row), column, error)
+        dropped = self._left_out.union(self._errors)
+        return [row for row in range(self.count) if row not in dropped]
 
 
 def _joined(day: object, clock: object) -> object:

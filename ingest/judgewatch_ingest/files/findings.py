@@ -12,7 +12,7 @@ _LISTED_CHOICES = 30
 _SHOWN_LENGTH = 60
 
 # The option that would settle a doubt.
-Doubt = Literal["date_order", "decimal", "word", "question", "sheet", "columns"]
+Doubt = Literal["date_order", "decimal", "word", "question", "sheet", "columns", "earlier"]
 
 
 class CellError(Exception):
@@ -54,18 +54,21 @@ class Findings:
     rejections: list[Rejection] = field(default_factory=list)
     doubts: dict[Doubt, list[str]] = field(default_factory=dict)  # With what there is to choose.
     columns: dict[str, str] = field(default_factory=dict)  # Field: the column it was read from.
+    human: dict[str, None] = field(default_factory=dict)  # The columns read as people's labels.
     headers: dict[str, None] = field(default_factory=dict)  # Every column, in the file's order.
     _notes: Counter[str] = field(default_factory=Counter)
 
     def reject(self, place: str, column: str | None, error: CellError) -> None:
-        rejection = Rejection(self.file, place, column, error.problem, error.remedy)
+        self.add(Rejection(self.file, place, column, error.problem, error.remedy))
+        if error.doubt:
+            self.doubt(error.doubt, *error.choices)
+
+    def add(self, rejection: Rejection) -> None:
         self.rejected += 1
         if len(self.rejections) < LISTED_REJECTIONS:
             self.rejections.append(rejection)
         if self.on_rejection:
             self.on_rejection(rejection)
-        if error.doubt:
-            self.doubt(error.doubt, *error.choices)
 
     def doubt(self, doubt: Doubt, *choices: str) -> None:
         known = self.doubts.setdefault(doubt, [])

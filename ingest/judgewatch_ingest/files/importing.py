@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from judgewatch.analysis import imports
 from judgewatch.analysis.context import context
+from judgewatch.analysis.rereading import stored_ids
 from judgewatch.model.batch import Batch, Notice, Receipt
 from judgewatch.model.errors import JudgewatchError, UnavailableError, UsageError
 from judgewatch.model.label import Label
@@ -18,7 +19,8 @@ from judgewatch.model.text import counted
 from judgewatch.model.verdict import VERDICT_SCHEMA, unpack_categories
 from judgewatch.runtime.client import Client
 from judgewatch_ingest.files.findings import Findings, Rejection, UnsettledError, shown
-from judgewatch_ingest.files.labels import LabelReader
+from judgewatch_ingest.files.human import RowLabel
+from judgewatch_ingest.files.label_import import LabelImport, pieces
 from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.report import (
     FileReport,
@@ -27,17 +29,24 @@ from judgewatch_ingest.files.report import (
     lookalike_notes,
     reach_notes,
 )
-from judgewatch_ingest.files.source import MIB, Source, open_source
-from judgewatch_ingest.files.verdicts import VerdictReader
+from judgewatch_ingest.files.source import MIB, NamedFile, Source, open_source
+from judgewatch_ingest.files.verdict_import import VerdictImport
 from judgewatch_ingest.otlp.reading import read_table
 from judgewatch_ingest.otlp.saved import looks_like_otlp, requests_in
 
 # Each piece costs the store one search for duplicates, so pieces are large.
 _PIECE_BYTES = 16 * MIB
 _MOST_NAMES = 10_000
+_IDS_AT_ONCE = 100_000
 
-NamedFile = tuple[str, Path | IO[bytes]]
-_Part = tuple[pa.Table, Batch, float]  # With the share of the file that has been read.
+
+@dataclass(frozen=True)
+class _Part:
+    table: pa.Table
+    batch: Batch
+    share: float  # Of the file, that has been read.
+    earlier_ids: Sequence[str | None] = ()  # Of its verdicts, under another reading of the file.
+    row_labels: Sequence[RowLabel] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,9 +73,7 @@ def import_files(
     dry_run: bool = False,
 ) -> ImportReport:
     """One file that cannot be read does not stop the others; the report says which."""
-    run = _Run(
-        client, kind, [name for name, _ in files], options, listeners or Listeners(), dry_run
-    )
+    run = _Run(client, kind, files, options, listeners or Listeners(), dry_run)
     for name, file in files:
         run.read(name, file)
     return run.finish()
@@ -77,16 +84,22 @@ class _Run:
         self,
         client: Client,
         kind: imports.Kind,
-        names: list[str],
+        files: Sequence[NamedFile],
         options: ReadOptions,
         listeners: Listeners,
         dry_run: bool,
     ) -> None:
-        self._client, self._names, self._options = client, names, options
+        self._client, self._names, self._options = client, [name for name, _ in files], options
         self._listeners, self._dry_run = listeners, dry_run
         self._settings = client.call(context).settings
         self._report = ImportReport(kind)
+        self._verdicts = VerdictImport(
+            client, files if kind == "verdicts" else (), options, self._settings
+        )
+        self._labels = LabelImport(client, self._settings, options)
         self._piece = _Piece()
+        self._labels_read: list[Label] = []
+        self._row_labels: list[RowLabel] = []
         self._too_late = 0
         self._label_ids: list[str] = []
         self._reviewers: set[str] = set()
@@ -94,17 +107,19 @@ class _Run:
 
     def read(self, name: str, file: Path | IO[bytes]) -> None:
         report, findings = FileReport(name), Findings(name, self._listeners.rejection)
-        for table, batch, share in self._parts(file, report, findings):
-            report.read += len(table) if self._report.kind == "verdicts" else len(batch.labels)
-            self._listeners.rows(table, batch.labels)
-            self._take(table, batch)
-            self._listeners.progress(name, share, report.read)
+        for part in self._parts(file, report, findings):
+            report.read += len(part.table if self._report.kind == "verdicts" else part.batch.labels)
+            self._listeners.rows(part.table, part.batch.labels)
+            self._take(part)
+            self._listeners.progress(name, part.share, report.read)
         if not (report.read or findings.rejected or report.error or findings.notes):
             findings.note("It has no rows.")
         report.rejected, report.rejections = findings.rejected, findings.rejections
         report.notes, report.doubts = findings.notes, findings.doubts
         report.columns = findings.columns
-        report.unread_columns = [c for c in findings.headers if c not in findings.columns.values()]
+        used = {*findings.columns.values(), *findings.human}
+        report.unread_columns = [column for column in findings.headers if column not in used]
+        report.human = list(findings.human)
         self._report.rejected += findings.rejected
         self._report.files.append(report)
 
@@ -114,12 +129,11 @@ class _Run:
         try:
             with open_source(file, report.file, self._options.max_unzipped) as source:
                 if self._report.kind == "labels":
-                    yield from self._labels(source, findings)
+                    yield from _labels(self._labels, source, findings)
                 elif looks_like_otlp(source.head()):
                     yield from self._requests(source, findings)
                 else:
-                    reader = VerdictReader(source, self._options, self._settings, findings)
-                    yield from ((table, Batch(), share) for table, share in reader.tables())
+                    yield from self._rows(source, findings)
         except (UsageError, UnavailableError):
             raise
         except JudgewatchError as error:
@@ -127,19 +141,29 @@ class _Run:
             if isinstance(error, UnsettledError):
                 findings.doubt(error.doubt, *error.choices)
 
-    def _labels(self, source: Source, findings: Findings) -> Iterator[_Part]:
-        reader = LabelReader(
-            source,
-            self._options,
-            self._settings,
-            findings,
-            self._client.call(imports.monitor_names),
-            lambda ids: self._client.call(imports.verdict_keys, ids),
-        )
-        for labels, share in reader.batches():
-            yield VERDICT_SCHEMA.empty_table(), Batch(labels=labels), share
+    def _rows(self, source: Source, findings: Findings) -> Iterator[_Part]:
+        for rows, earlier_ids in self._verdicts.read(source, findings):
+            yield _Part(rows.table, Batch(), rows.progress, earlier_ids, rows.labels)
+        if not (questions := self._verdicts.human_questions):
+            return
+
+        def tell(rejection: Rejection) -> None:
+            if rejection not in findings.rejections:  # A broken line is met on both passes.
+                findings.add(rejection)
+
+        named = self._options.values.get("monitor")
+        monitors = {question: named or question for question in questions}
+        options = replace(self._options, columns={}, questions=monitors)
+        found = Findings(source.name, tell)
+        yield from _labels(LabelImport(self._client, self._settings, options), source, found)
+        findings.doubts.update(found.doubts | findings.doubts)
 
     def _requests(self, source: Source, findings: Findings) -> Iterator[_Part]:
+        if self._options.human or self._options.values:
+            raise JudgewatchError(
+                f"{source.name} holds OTLP requests, which have no columns."
+                " Import it without --human and --set."
+            )
         stream = source.open()
         notices: Counter[Notice] = Counter()
         labels = 0
@@ -148,7 +172,7 @@ class _Run:
                 table, batch = read_table(request, self._settings)
                 notices += batch.notices
                 labels += len(batch.labels)
-                yield table, batch, stream.tell() / source.size
+                yield _Part(table, batch, stream.tell() / source.size)
         finally:
             if labels:
                 findings.note(f"It also holds {counted(labels, 'human label')}.")
@@ -158,21 +182,21 @@ class _Run:
                 said = f"{count:,} {notice.kind}: {notice.cause}{subject}. {notice.remedy}"
                 findings.note(f"{said.strip()}\n{notice.settings_lines}".strip())
 
-    def _take(self, table: pa.Table, batch: Batch) -> None:
+    def _take(self, part: _Part) -> None:
+        table, batch = part.table, part.batch
         self._report.undated += table["time"].null_count
         for column, names in self._seen.items():
             if len(names) < _MOST_NAMES:
                 names.update(pc.unique(table[column]).drop_null().to_pylist())
         self._reviewers.update(label.reviewer for label in batch.labels)
         if self._dry_run:
+            if self._report.kind == "verdicts":
+                self._report.labels += len(batch.labels) + len(part.row_labels)
             return
-        if batch.labels:
-            receipt = self._client.call(imports.store_labels, self._id(), batch.labels)
-            if self._report.kind == "labels":
-                self._label_ids += [label.label_id for label in batch.labels]
-                self._count(receipt)
+        self._labels_read += batch.labels
+        self._row_labels += part.row_labels
         piece = self._piece
-        piece.tables += [table] if len(table) else []
+        piece.tables += [_with_earlier_ids(table, part.earlier_ids)] if len(table) else []
         piece.batch.rulings += batch.rulings
         piece.batch.notices += batch.notices
         piece.size += table.nbytes
@@ -183,11 +207,32 @@ class _Run:
         piece, self._piece = self._piece, _Piece()
         notices = list(piece.batch.notices.items())
         if piece.tables or piece.batch.rulings or any(n.kind != "ignored" for n, _ in notices):
-            table = pa.concat_tables(piece.tables or [VERDICT_SCHEMA.empty_table()])
-            store, rulings = imports.store_verdicts, piece.batch.rulings
-            self._count(
-                self._client.call(store, self._id(), table.combine_chunks(), rulings, notices)
+            table = pa.concat_tables(
+                piece.tables or [_with_earlier_ids(VERDICT_SCHEMA.empty_table())]
             )
+            receipt, replaced = self._client.call(
+                imports.store_verdicts,
+                self._id(),
+                table.combine_chunks(),
+                piece.batch.rulings,
+                notices,
+            )
+            self._count(receipt)
+            self._report.replaced += replaced
+
+    def _send_labels(self) -> None:
+        labels = self._labels_read
+        for at in range(0, len(self._row_labels), _IDS_AT_ONCE):
+            waiting = self._row_labels[at : at + _IDS_AT_ONCE]
+            known = self._client.call(stored_ids, [one.verdict_id for one in waiting])
+            labels += [one.on(known.get(one.verdict_id, one.verdict_id)) for one in waiting]
+        for piece in pieces(labels):
+            receipt, ids = self._client.call(imports.store_labels, self._id(), piece)
+            self._label_ids += ids
+            if self._report.kind == "labels":
+                self._count(receipt)
+            else:
+                self._report.labels += receipt.stored
 
     def _id(self) -> str:
         """An import is on record only once it has something to store."""
@@ -204,6 +249,7 @@ class _Run:
 
     def finish(self) -> ImportReport:
         self._send()
+        self._send_labels()
         report, options = self._report, self._options
         if report.undated:
             report.notes.append(
@@ -213,7 +259,7 @@ class _Run:
         if self._too_late:
             report.notes.append(
                 f"Rejected {counted(self._too_late, 'verdict')} from a period that retention has"
-                " emptied: they may be counted already. To study them, use another --data folder."
+                " emptied: they may be counted already. To study them, use another data folder."
             )
         categories = {name for p in self._seen["categories"] for name in unpack_categories(p)}
         alias = "merge them with an alias in the settings"
@@ -225,18 +271,34 @@ class _Run:
             report.notes.append(f"Until a word is given its side, it may be undecided: {words}.")
         if report.import_id is None:
             return report
-        aftermath = self._client.call(imports.finish_import, report.import_id, report.rejected)
+        aftermath = self._client.call(
+            imports.finish_import, report.import_id, report.rejected, self._verdicts.readings
+        )
         report.notes += aftermath_notes(aftermath)
-        if report.kind == "labels":
+        if self._label_ids:
             reach = self._client.call(imports.reach_of_import, report.import_id, self._label_ids)
             report.monitors_reached = reach.monitors
             report.notes += reach_notes(reach)
         changes_reading = (
             options.block or options.allow if report.kind == "verdicts" else options.picked
         )
-        if report.duplicates and changes_reading:
+        if (
+            report.duplicates
+            and changes_reading
+            and not (report.replaced or self._verdicts.repeats)
+        ):
             report.notes.append(
-                "Rows that were stored already keep their earlier reading. To change it, undo"
+                "Rows that another file brought keep their earlier reading. To change it, undo"
                 " every import that holds them, then import again."
             )
         return report
+
+
+def _with_earlier_ids(table: pa.Table, ids: Sequence[str | None] = ()) -> pa.Table:
+    column = pa.array(ids, pa.string()) if ids else pa.nulls(len(table), pa.string())
+    return table.append_column("earlier_id", column)
+
+
+def _labels(reader: LabelImport, source: Source, findings: Findings) -> Iterator[_Part]:
+    for labels, share in reader.read(source, findings):
+        yield _Part(VERDICT_SCHEMA.empty_table(), Batch(labels=labels), share)

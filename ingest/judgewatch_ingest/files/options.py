@@ -13,7 +13,11 @@ DecimalMark = Literal["point", "comma"]
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
+    """Each import keeps them as JSON, so a new field needs a default, and none may be renamed."""
+
     columns: Mapping[str, str] = field(default_factory=dict)  # Field: column, or "" for none.
+    values: Mapping[str, str] = field(default_factory=dict)  # Field: its value on every row.
+    human: tuple[str, ...] = ()  # Columns of a verdict file that hold people's labels.
     block: tuple[str, ...] = ()  # Words, or comparisons such as "<0.5".
     allow: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
@@ -29,6 +33,8 @@ class ReadOptions:
     questions: Mapping[str, str] = field(default_factory=dict)  # Question: monitor, or "".
     sources: tuple[str, ...] = ()  # Which of another tool's sources are people.
     max_unzipped: int | None = None  # Bytes.
+    keep_earlier: bool = False  # These verdicts are not those of any earlier file.
+    as_table: bool = False  # Even where the columns are those of another tool's export.
 
 
 _SHARED_FLAGS = (
@@ -36,7 +42,7 @@ _SHARED_FLAGS = (
     *("encoding", "sheet", "max_unzipped"),
 )
 FLAGS = {
-    "verdicts": (*_SHARED_FLAGS, "category_separator"),
+    "verdicts": (*_SHARED_FLAGS, "category_separator", "human", "skip", "set", "keep_earlier"),
     "labels": (*_SHARED_FLAGS, "reviewer", "skip", "picked", "question", "source"),
 }
 
@@ -48,8 +54,13 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
         raise UsageError(f"--max-unzipped {size}: give a whole number of MiB.")
     if malformed := [pair for pair in _all(given, "map") if "=" not in pair]:
         raise UsageError(f"--map {malformed[0]}: write FIELD=COLUMN, as in --map monitor=Guard.")
+    if malformed := [pair for pair in _all(given, "set") if not pair.partition("=")[2].strip()]:
+        raise UsageError(f"--set {malformed[0]}: write FIELD=VALUE, as in --set stage=input.")
     return ReadOptions(
         columns={name.lower(): column for name, column in _pairs(given, "map").items()},
+        values={name.lower(): value for name, value in _pairs(given, "set").items()},
+        human=_all(given, "human"),
+        keep_earlier=is_set(given, "keep_earlier"),
         block=_all(given, "block"),
         allow=_all(given, "allow"),
         skip=_all(given, "skip"),
@@ -100,4 +111,4 @@ def _zone(name: str | None) -> ZoneInfo | None:
     try:
         return ZoneInfo(name) if name else None
     except (KeyError, ValueError, OSError):
-        raise UsageError(f"--timezone {name}: use a name such as Europe/Berlin.") from None
+        raise UsageError(f"{name!r} is no time zone. Use a name such as Europe/Berlin.") from None

@@ -12,13 +12,15 @@ from judgewatch.model.calendar import Calendar
 from judgewatch.model.label import Label
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.runtime.client import Client
-from judgewatch_ingest.files.importing import Listeners, NamedFile, import_files
+from judgewatch_ingest.files.importing import Listeners, import_files
 from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.report import ImportReport
+from judgewatch_ingest.files.source import NamedFile
 
 _ROWS = 5
 _SHOWN = {
-    "verdicts": "time monitor item_id outcome stated score categories judge_version explanation",
+    "verdicts": "time monitor item_id outcome stated score error_type categories judge_version"
+    " generator_model explanation",
     "labels": "item_id span_id trace_id label monitor category reviewer time score note",
 }
 _TITLES = {"stated": "means", "categories": "category"}

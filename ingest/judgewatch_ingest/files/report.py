@@ -18,6 +18,7 @@ class FileReport:
     rejected: int = 0
     error: str | None = None  # Why the file, or the rest of it, could not be read.
     columns: dict[str, str] = field(default_factory=dict)  # Field: column.
+    human: list[str] = field(default_factory=list)  # The columns read as people's labels.
     unread_columns: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
@@ -31,6 +32,8 @@ class FileReport:
         ]
         if renamed:
             yield f"Read {', '.join(renamed)}."
+        if self.human:
+            yield f"Read {', '.join(map(shown, self.human))} as people's labels."
         if self.unread_columns:
             names = ", ".join(map(shown, self.unread_columns[:20]))
             yield f"Columns not read: {names}."
@@ -44,6 +47,8 @@ class ImportReport:
     stored: int = 0
     duplicates: int = 0
     rejected: int = 0
+    replaced: int = 0  # Verdicts of earlier imports that now have this reading of their rows.
+    labels: int = 0  # New labels that came in files of verdicts; in a dry run, all of them.
     undated: int = 0
     monitors_reached: list[str] | None = None  # Of labels.
     notes: list[str] = field(default_factory=list)
@@ -52,6 +57,10 @@ class ImportReport:
     @property
     def failed(self) -> bool:
         return self.rejected > 0 or any(file.error for file in self.files)
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.stored or self.replaced or self.labels)
 
     @property
     def read(self) -> int:
@@ -63,11 +72,14 @@ class ImportReport:
 
     def headline(self, *, dry_run: bool = False) -> str:
         noun = self.kind.removesuffix("s")
+        labels = f" and {counted(self.labels, 'label')}" if self.labels else ""
         parts = [
-            f"Read {counted(self.read, noun)} and stored nothing"
+            f"Read {counted(self.read, noun)}{labels}{',' * bool(labels)} and stored nothing"
             if dry_run
-            else f"Stored {counted(self.stored, 'new ' + noun)}"
+            else f"Stored {counted(self.stored, 'new ' + noun)}{labels}"
         ]
+        if self.replaced:
+            parts.append(f"replaced the earlier reading of {counted(self.replaced, noun)}")
         if self.duplicates:
             parts.append(f"left out {counted(self.duplicates, 'duplicate')}")
         if self.rejected:
@@ -89,7 +101,7 @@ def aftermath_notes(aftermath: Aftermath) -> Iterator[str]:
     if aftermath.non_production:
         yield (
             f"Figures leave out {counted(aftermath.non_production, 'verdict')} from"
-            " non-production environments, unless --environment asks for them."
+            " non-production environments, unless a filter asks for them."
         )
 
 
@@ -151,4 +163,6 @@ def undone_sentence(undone: Undone) -> str:
         f" Kept {counted(rows, 'row')} that import {heir} also held; undoing it too removes them."
         for heir, rows in undone.kept.items()
     )
-    return f"Undid import {undone.id}: removed {counted(undone.removed, 'row')}.{kept}"
+    restored = f" Gave {counted(undone.restored, 'verdict')} the earlier reading back."
+    removed = f"Undid import {undone.id}: removed {counted(undone.removed, 'row')}."
+    return removed + (restored if undone.restored else "") + kept

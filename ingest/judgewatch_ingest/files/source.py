@@ -1,12 +1,14 @@
 """Opens a file: unzips it within a limit, and tells its format from its first bytes."""
 
 import gzip
+import hashlib
 import io
 import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Literal
@@ -18,6 +20,7 @@ RECORD_LIMIT = 16 * MIB  # One line, row or JSON record.
 _ALWAYS_UNZIPPED = 128 * MIB
 _UNZIP_RATIO = 100
 
+NamedFile = tuple[str, Path | IO[bytes]]
 Container = Literal["parquet", "xlsx", "other"]
 _REFUSED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as plain .xlsx or CSV",
@@ -42,6 +45,10 @@ class Source:
 
     def head(self, size: int = 4096) -> bytes:
         return self.open().read(size)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.file_digest(self.open(), "sha256").hexdigest()
 
     @property
     def container(self) -> Container:

@@ -20,14 +20,18 @@ MICROSECOND = timedelta(microseconds=1)
 _SHEET_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
-_NUMBER = re.compile(r"\d{1,20}(?:[.,]\d+)?(?:e\+?\d\d?)?")
-_DATE = re.compile(r"(\d{1,4})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{1,2})(?!\d)\.?[,t ]*(.*)")
-_CLOCK = re.compile(r"(\d{1,2})(?:[:.](\d\d)(?:[:.](\d\d)(?:[.,](\d+))?)?)? ?(?:([ap])\.?m\.?)?")
-_ZONE = re.compile(
-    r"(?:(?<=\d)z| ?\(?(?:utc|gmt)\)?| z| ?(?:utc|gmt)?([+-])(\d{1,2}):?(\d\d)?)"
-    r"(?: \(?[a-z ]+\)?|\[[\w/]+\])?$"
+_NUMBER = re.compile(r"\d{1,20}(?:[.,]\d+)?(?:E\+?\d\d?)?")
+_NUMERIC_DATE = re.compile(r"(\d{1,4})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{1,2})(?!\d)\.?[,T ]*(.*)")
+# dateutil reads GMT+2 as two hours behind, and stops at a zone's name after the offset.
+_AROUND_OFFSET = re.compile(
+    r"(?:UTC|GMT) ?(?=[+-]\d)|(?<=[+-]\d\d):?(\d\d)(?: \(?[A-Z ]+\)?|\[.+\])$"
 )
-_MONTH = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
+_FORMATS: dict[DateOrder, tuple[str, ...]] = {
+    "dmy": ("%d/%m/%Y", "%d/%m/%y"),
+    "mdy": ("%m/%d/%Y", "%m/%d/%y"),
+    "ymd": ("%Y/%m/%d", "%y/%m/%d"),
+}
+_HAS_ORDER = re.compile(r"^\d{4}|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC")
 _LONGEST = 80
 
 
@@ -79,26 +83,17 @@ class TimeReader:
                 return datetime.fromisoformat(text)
             except ValueError:
                 pass
-        if (text := _tidy(text)) in NO_VALUE:
+        if (text := _tidy(text)).lower() in NO_VALUE:
             return None
         if len(text) > _LONGEST:
             raise ValueError(text)
         if _NUMBER.fullmatch(text):
             return _from_number(text)
-        if re.match(r"\d{8}t", text):
-            return datetime.fromisoformat(text.upper())
-        return self._spelled(text, cell)
-
-    def _spelled(self, text: str, cell: object) -> datetime:
-        zone = None
-        if ":" in text and (found := _ZONE.search(text, text.index(":"))):
-            offset = timedelta(hours=int(found[2] or 0), minutes=int(found[3] or 0))
-            zone, text = timezone(-offset if found[1] == "-" else offset), text[: found.start()]
-        if parts := _DATE.fullmatch(text):
-            day = self._day(_days(parts[1], parts[3], parts[4]), cell)
-            return datetime.combine(day, _clock(parts[5].strip()), zone)
-        moment = _with_month_name(text)
-        return moment.replace(tzinfo=zone) if zone else moment
+        if parts := _NUMERIC_DATE.fullmatch(text):
+            # dateutil would swap a day and a month that do not fit the order that it is given.
+            day = self._day(_days("/".join(parts.group(1, 3, 4))), cell)
+            text = f"{day} {parts[5] if ':' in parts[5] else parts[5].replace('.', ':', 2)}"
+        return _parsed(_AROUND_OFFSET.sub(r"\1", text))
 
     def _day(self, readings: dict[DateOrder, date], cell: object) -> date:
         days = set(readings.values())
@@ -126,50 +121,32 @@ class TimeReader:
     def _fitting_orders(self) -> list[DateOrder]:
         orders: list[DateOrder] = list(get_args(DateOrder))
         for cell in self._all_cells():
-            parts = _DATE.fullmatch(_tidy(cell)) if isinstance(cell, str) else None
-            if parts and len(parts[1]) < 4 and (readings := _days(parts[1], parts[3], parts[4])):
+            parts = _NUMERIC_DATE.fullmatch(_tidy(cell)) if isinstance(cell, str) else None
+            if parts and len(parts[1]) < 4 and (readings := _days("/".join(parts.group(1, 3, 4)))):
                 orders = [order for order in orders if order in readings]
         return orders
 
 
 def _tidy(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text).lower()
+    text = unicodedata.normalize("NFKC", text).upper().replace(".M.", "M").replace("(UTC)", "UTC")
     return " ".join(text.translate(str.maketrans("年月日−", "-- -")).split())
 
 
 @lru_cache(maxsize=4096)
-def _days(first: str, second: str, third: str) -> dict[DateOrder, date]:
-    one, two, three = int(first), int(second), int(third)
-    candidates: dict[DateOrder, tuple[int, int, int]] = {}
-    if len(first) == 4:
-        candidates["ymd"] = (one, two, three)
-    elif len(third) > 1:
-        year = three if len(third) == 4 else 2000 + three
-        candidates = {"dmy": (year, two, one), "mdy": (year, one, two)}
-        if len(first + second + third) == 6 and one >= 20:  # No judge ruled before 2020.
-            candidates["ymd"] = (2000 + one, two, three)
+def _days(text: str) -> dict[DateOrder, date]:
     days = {}
-    for order, parts in candidates.items():
-        with suppress(ValueError):
-            days[order] = date(*parts)
+    for order, formats in _FORMATS.items():
+        for form in formats:
+            with suppress(ValueError):
+                days[order] = datetime.strptime(text, form).date()  # noqa: DTZ007
+    # A year of two digits stands first only in 26/03/09, and no judge ruled before 2020.
+    if "/" in text[:4] and not re.fullmatch(r"[2-9]\d/\d\d/\d\d", text):
+        days.pop("ymd", None)
     return days
 
 
-def _clock(text: str) -> time:
-    if not text:
-        return time()
-    parts = _CLOCK.fullmatch(text)
-    if not parts or not (parts[2] or parts[5]) or (parts[5] and int(parts[1]) > 12):
-        raise ValueError(text)
-    hour = int(parts[1]) % 12 + 12 * (parts[5] == "p") if parts[5] else int(parts[1])
-    fraction = int((parts[4] or "")[:6].ljust(6, "0"))
-    return time(hour, int(parts[2] or 0), int(parts[3] or 0), fraction)
-
-
-def _with_month_name(text: str) -> datetime:
+def _parsed(text: str) -> datetime:
     """dateutil fills in a missing year or day and drops a zone's name; both are refused here."""
-    if not _MONTH.search(text):
-        raise ValueError(text)
 
     def refuse_names(name: str | None, offset: int | None) -> tzinfo | None:
         if name not in (None, "UTC", "GMT"):
@@ -177,10 +154,10 @@ def _with_month_name(text: str) -> datetime:
         return None if offset is None else timezone(timedelta(seconds=offset))
 
     one, other = (
-        parser.parse(text.upper(), default=default, tzinfos=refuse_names)
+        parser.parse(text, default=default, tzinfos=refuse_names)
         for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
     )
-    if one != other:
+    if one != other or not _HAS_ORDER.search(text):
         raise ValueError(text)
     return one
 
@@ -189,7 +166,7 @@ def _from_number(text: str) -> datetime:
     """Each unit has a range of its own, for any date from 1973 to 5138."""
     if text.isdigit() and len(text) in (8, 12, 14) and text.startswith("20"):
         return datetime.strptime(text.ljust(14, "0"), "%Y%m%d%H%M%S")  # noqa: DTZ007
-    if "e" in text and len(text.partition("e")[0]) < 10:  # A spreadsheet has dropped digits.
+    if "E" in text and len(text.partition("E")[0]) < 10:  # A spreadsheet has dropped digits.
         raise ValueError(text)
     number = Decimal(text.replace(",", "."))
     if 36_526 <= number < 73_051:  # A spreadsheet's days, from 2000 to 2099.

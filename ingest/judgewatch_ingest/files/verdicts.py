@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
@@ -13,9 +15,12 @@ from judgewatch_ingest.files import cells
 from judgewatch_ingest.files.columns import VERDICT_FIELDS, Vocabulary
 from judgewatch_ingest.files.fields import FileFields, Rows
 from judgewatch_ingest.files.findings import CellError, Findings, shown
+from judgewatch_ingest.files.formats.chunk import Chunk, column_key
+from judgewatch_ingest.files.human import HumanColumns, RowLabel
 from judgewatch_ingest.files.identity import row_ids
 from judgewatch_ingest.files.occurrences import Occurrences
 from judgewatch_ingest.files.options import ReadOptions
+from judgewatch_ingest.files.scores import Scores, scoring_tool
 from judgewatch_ingest.files.sides import Sides
 from judgewatch_ingest.files.source import Source
 
@@ -38,31 +43,53 @@ _NAMES = [
 ]
 _HEX_IDS = ("trace_id", "span_id", "judged_span_id", "awaits_span_id")
 _NO_MONITOR = CellError("no monitor", "Name the judge or guardrail, or pass --monitor NAME.")
-_NO_RULING = CellError(
-    "neither a decision nor a score", "Give one of them; write error if the judge failed."
-)
+_NO_RULING = "no decision or score"
+# These say what a guardrail did, which stands beside an error. Other words grade the item, and
+# evaluators write their worst grade when they fail.
+_STOPPED = ("block", "deny", "denied", "redact", "mask", "reject", "interven", "guardrail_")
+
+
+@dataclass(frozen=True)
+class VerdictRows:
+    table: pa.Table
+    places: list[int]  # They rise through the file, and are the same under any options.
+    labels: list[RowLabel]
+    progress: float  # The share of the file that has been read.
 
 
 class VerdictReader:
     def __init__(
         self, source: Source, options: ReadOptions, settings: Settings, findings: Findings
     ) -> None:
-        vocabulary = Vocabulary(source.name, VERDICT_FIELDS, options.columns)
-        self._file = FileFields(source, vocabulary, options, settings.timezone, findings)
+        self._source, self._options = source, options
+        self._settings, self._findings = settings, findings
+        self._file = self._fields(settings.timezone)
         self._monitor = cells.name(options.monitor)
-        self._sides, self._settings = Sides(options), settings
-        self._separator = options.category_separator
+        self._sides, self._separator = Sides(replace(options, skip=())), options.category_separator
+        self._human = HumanColumns(options, settings, findings)
         self._occurrences = Occurrences()
+        self._place = 0
+        self.scores: Scores | None = None  # Set where another tool wrote the file.
 
-    def tables(self) -> Iterator[tuple[pa.Table, float]]:
-        """Each table comes with the share of the file that has been read."""
-        needs = ["decision outcome score error_type", *([] if self._monitor else ["monitor"])]
-        for chunk in self._file.chunks():
-            rows = self._file.rows(chunk, *needs)
+    def _fields(self, zone: ZoneInfo) -> FileFields:
+        options, name = self._options, self._source.name
+        vocabulary = Vocabulary(
+            name, VERDICT_FIELDS, options.columns, options.values, options.human
+        )
+        return FileFields(self._source, vocabulary, options, zone, self._findings)
+
+    def parts(self) -> Iterator[VerdictRows]:
+        for count, chunk in enumerate(self._file.chunks()):
+            if not (count or self._options.as_table) and (tool := scoring_tool(chunk)):
+                self._findings.note(f"Read as an export of {tool.name}.")
+                mapped = [*filter(None, self._options.columns.values()), *self._options.human]
+                self.scores, self._file = Scores(tool, mapped), self._fields(tool.zone)
+            rows = self._rows(chunk)
             columns = self._read(rows)
             if len(kept := rows.accepted()) < rows.count:
                 columns = {name: [values[row] for row in kept] for name, values in columns.items()}
             self._identify(columns, len(kept))
+            self._mark_failures(columns, rows)
             columns["carrier"] = [c or "file" for c in columns.get("carrier", [None] * len(kept))]
             columns["clock_trouble"] = list(map(bool, columns["clock_trouble"]))
             arrays = [
@@ -71,11 +98,37 @@ class VerdictReader:
                 else pa.nulls(len(kept), f.type)
                 for f in VERDICT_SCHEMA
             ]
-            yield pa.Table.from_arrays(arrays, schema=VERDICT_SCHEMA), chunk.progress
+            places = self._places(chunk)
+            yield VerdictRows(
+                pa.Table.from_arrays(arrays, schema=VERDICT_SCHEMA),
+                [places[row] for row in kept],
+                list(self._human.labels(chunk, kept, columns)),
+                chunk.progress,
+            )
+
+    def _rows(self, chunk: Chunk) -> Rows:
+        needs = ["decision outcome score error_type", *([] if self._monitor else ["monitor"])]
+        if not self.scores:
+            return self._file.rows(chunk, *needs)
+        chunk, others, errors = self.scores.as_verdicts(chunk)
+        rows = self._file.rows(chunk, *needs)
+        rows.leave_out(others)
+        self._findings.note("with no judge's answer: not read as verdicts.", len(others))
+        for row, error in errors.items():
+            rows.reject(row, "decision", error)
+        return rows
+
+    def _places(self, chunk: Chunk) -> list[int]:
+        """Its line's number, and below that a count, since a line may hold a page of records."""
+        places = []
+        for number in chunk.numbers:
+            self._place = max(self._place + 1, number << 24)
+            places.append(self._place)
+        return places
 
     def _read(self, rows: Rows) -> Columns:
         # Our own exports are taken to the letter, so that a round trip changes nothing.
-        is_export = rows.found.keys() >= {"verdict_id", "carrier"}
+        is_export = _is_export(rows)
         name = cells.exact_name if is_export else cells.name
         readers: dict[str, Callable[[object], object]] = {
             **dict.fromkeys(_NAMES, name),
@@ -110,13 +163,35 @@ class VerdictReader:
         nothing = [None] * rows.count
         columns["monitor"] = [one or self._monitor for one in columns.get("monitor", nothing)]
         self._offer_unknown_words(columns)
-        said = (columns.get(f, nothing) for f in ("outcome", "stated", "score", "error_type"))
-        for row, (monitor, *ruling) in enumerate(zip(columns["monitor"], *said, strict=True)):
+        for row, monitor in enumerate(columns["monitor"]):
             if monitor is None:
                 rows.reject(row, "monitor", _NO_MONITOR)
-            elif ruling.count(None) == len(ruling):
-                rows.reject(row, "decision" if "decision" in rows.found else "score", _NO_RULING)
         return columns
+
+    def _mark_failures(self, columns: Columns, rows: Rows) -> None:
+        """A row with an error, or with no ruling at all, is a check that the judge failed to make.
+
+        It runs once the ids are made, which stand for what the file says.
+        """
+        outcomes, stated = columns["outcome"], columns["stated"]
+        scores = columns.get("score") or [None] * len(outcomes)
+        errors = columns.setdefault("error_type", [None] * len(outcomes))
+        acts = "blocked" in column_key(rows.found.get("decision", ""))
+        is_exact = _is_export(rows)
+        for row, error in enumerate(errors):
+            if error and not is_exact:
+                word = error.lower()
+                if word in cells.NO_VALUE or (flag := cells.as_flag(word)) is False:
+                    errors[row] = None
+                    continue
+                errors[row] = rows.found["error_type"] if flag else error
+                said = (outcomes[row], stated[row] if "outcome" in rows.found else None)
+                if not (acts or any(one and one.startswith(_STOPPED) for one in said)):
+                    stated[row] = "error"
+        for row, ruling in enumerate(zip(outcomes, stated, scores, errors, strict=True)):
+            if ruling == (None, None, None, None):
+                errors[row] = _NO_RULING
+                self._findings.note(f"with {_NO_RULING}: counted as errors, so as unchecked.", 1)
 
     def _words(self, rows: Rows, is_export: bool) -> tuple[list[str | None], list[str | None]]:
         """The file's own word, and what it is known to mean beyond what the store can tell."""
@@ -162,8 +237,12 @@ class VerdictReader:
             source["outcome"] = [outcome or stated for outcome, stated in pairs]
         ids = row_ids("verdict row", source)
         keyless = [row for row in range(count) if items[row] is None and given[row] is None]
-        numbers = self._occurrences.number([ids[row] for row in keyless])
         spans, traces = (columns.get(name, nothing) for name in ("span_id", "trace_id"))
+        for row in keyless if self._options.human else ():
+            # Else the first bare "block" of two files would be one verdict with two labels.
+            if not (spans[row] or traces[row] or columns["time"][row]):
+                ids[row] = stable_id(ids[row], self._source.name)
+        numbers = self._occurrences.number([ids[row] for row in keyless])
         columns["item_id"] = items = list(items)
         for row, number in zip(keyless, numbers, strict=True):
             items[row] = spans[row] or traces[row]
@@ -175,8 +254,8 @@ class VerdictReader:
         packed = cells.categories(cell, self._separator)
         if packed and not self._separator and (mark := re.search("[,;|]", packed)):
             self._file.findings.note(
-                f"A category with {mark[0]!r} in it was read as one name. If it is a list, undo"
-                f" the import and pass --category-separator {mark[0]!r}."
+                f"A category with {mark[0]!r} in it was read as one name. If it is a list,"
+                f" import the file again with --category-separator {mark[0]!r}."
             )
         return packed
 
@@ -191,6 +270,10 @@ class VerdictReader:
         if number is not None and not (number.is_integer() and 0 <= number < 2**31):
             raise CellError(f"{shown(cell)} is not a count", "Write a whole number from 0 up.")
         return None if number is None else int(number)
+
+
+def _is_export(rows: Rows) -> bool:
+    return rows.found.keys() >= {"verdict_id", "carrier"}
 
 
 def _twin_key(cell: object) -> int | None:

@@ -15,9 +15,10 @@ from judgewatch.cli.output import print_json, print_line, print_table, say
 from judgewatch.cli.progress import progress_bar
 from judgewatch.model.errors import UsageError
 from judgewatch_ingest.files.findings import Rejection
-from judgewatch_ingest.files.importing import Listeners, NamedFile, import_files
+from judgewatch_ingest.files.importing import Listeners, import_files
 from judgewatch_ingest.files.options import DateOrder, DecimalMark, read_options
 from judgewatch_ingest.files.report import ImportReport, undone_sentence
+from judgewatch_ingest.files.source import NamedFile
 
 _SHOWN_OF_A_KIND, _SHOWN = 5, 30
 
@@ -27,6 +28,9 @@ _reading_options = options(
     click.option("--monitor", metavar="NAME", help="The monitor of rows that name none."),
     click.option("--block", multiple=True, metavar="WORD", help="Means bad; or a test: '<0.5'."),
     click.option("--allow", multiple=True, metavar="WORD", help="Means good. Repeat for more."),
+    click.option(
+        "--skip", multiple=True, metavar="WORD", help="Means that a person casts no vote."
+    ),
     click.option("--date-order", type=click.Choice(get_args(DateOrder)), help="Of 03/04/2026."),
     click.option("--decimal", type=click.Choice(get_args(DecimalMark)), help="The mark in 1,234."),
     click.option("--timezone", metavar="ZONE", help="Of bare times. [default: the review zone]"),
@@ -49,21 +53,24 @@ def command() -> None:
 
 
 @command.command("verdicts")
+@click.option("--human", multiple=True, metavar="COLUMN", help="Holds one reviewer's labels.")
+@click.option("--set", multiple=True, metavar="FIELD=VALUE", help="A value for every row.")
+@click.option("--keep-earlier", is_flag=True, help="These are not an earlier import's verdicts.")
 @click.option("--category-separator", metavar="MARK", help="Parts several categories in a cell.")
 @_reading_options
 def verdicts(**given: Any) -> None:
     """Import CSV, TSV, JSON, JSONL, Parquet, XLSX or saved OTLP requests, gzipped or not.
 
     A row needs a monitor, and a decision or a score. The file - is standard input.
+    A file that is imported again with other flags replaces its earlier reading.
 
-    Example: judgewatch import verdicts march.csv --map monitor=Guard --date-order dmy
+    Example: judgewatch import verdicts run.csv --monitor tone --map decision=judge --human gold
     """
     _import("verdicts", **given)
 
 
 @command.command("labels")
 @click.option("--reviewer", metavar="NAME", help="The reviewer of rows that name none.")
-@click.option("--skip", multiple=True, metavar="WORD", help="Means that no vote is cast.")
 @click.option("--picked", is_flag=True, help="These items were picked because they looked wrong.")
 @click.option("--question", multiple=True, metavar="NAME[=MONITOR]", help="Of a tool's export.")
 @click.option("--source", multiple=True, metavar="NAME", help="Which of a tool's rows are human.")
@@ -93,11 +100,21 @@ def list_(session: Session, as_json: bool) -> None:
     rows = (
         [
             *(one.id, session.calendar.iso(one.started_at.replace(microsecond=0)), one.kind),
-            *(one.status, one.stored, one.duplicates, one.rejected, one.file_names),
+            *(one.status, one.stored, one.replaced, one.duplicates, one.rejected, one.file_names),
         ]
         for one in found
     )
-    header = ["Id", "Started", "Kind", "Status", "Stored", "Duplicates", "Rejected", "Files"]
+    header = [
+        "Id",
+        "Started",
+        "Kind",
+        "Status",
+        "Stored",
+        "Replaced",
+        "Duplicates",
+        "Rejected",
+        "Files",
+    ]
     print_table(header, rows, empty="Nothing has been imported.")
 
 
@@ -142,8 +159,8 @@ def _import(
     if as_json:
         print_json([report], session.calendar)
     else:
-        undo_it = f" To undo: judgewatch import undo {report.import_id}" if report.stored else ""
-        print_line(report.headline(dry_run=dry_run) + undo_it)
+        undo_it = f" To undo: judgewatch import undo {report.import_id}"
+        print_line(report.headline(dry_run=dry_run) + (undo_it if report.changed else ""))
     if report.failed:
         sys.exit(1)
 
@@ -157,7 +174,7 @@ def _explain(report: ImportReport) -> None:
     for note in report.notes:
         say(note)
     if report.kind == "verdicts" and report.stored and report.unknown_words:
-        say("Or undo this import, and give each word its side with --block WORD or --allow WORD.")
+        say("Or import it again, and give each word its side with --block WORD or --allow WORD.")
 
 
 @contextmanager

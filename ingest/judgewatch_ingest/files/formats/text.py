@@ -1,9 +1,12 @@
-"""Finds a text file's encoding, and reads its lines within a limit."""
+"""Reads a text file's lines, within a limit."""
 
 import codecs
 import io
+import json
 import re
 from collections.abc import Iterator
+from functools import partial
+from itertools import filterfalse
 
 from charset_normalizer import from_bytes
 
@@ -11,59 +14,29 @@ from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch_ingest.files.findings import CellError, Findings
 from judgewatch_ingest.files.source import MIB, RECORD_LIMIT, Source
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-# What Windows and Excel write where they do not write Unicode.
-_CODE_PAGES = ["cp1252", "cp1251", "cp1250", "cp932", "gb18030", "cp949", "cp950", "mac_roman"]
+# What Windows and Excel write where they do not write Unicode, the commonest first.
+CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030", "cp950", "mac_roman"]
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x8d\x8f\x90\x9d]")
 
 
 def find_encoding(source: Source, stated: str | None, findings: Findings) -> str:
-    if stated:
-        try:
-            "".encode(stated)
-        except LookupError:
-            raise UsageError(f"--encoding {stated}: unknown. Try utf-8 or cp1252.") from None
-        return "utf-8-sig" if codecs.lookup(stated).name == "utf-8" else stated
-    if unicode := marked_encoding(source.head()):
-        return unicode
-    sample = _first_unusual_lines(source)
-    text = sample.decode("utf-8", "surrogateescape")
-    undecoded = len(_UNDECODED.findall(text))
-    if undecoded <= sum(letter > "\x7f" for letter in text) - undecoded:
-        return "utf-8"
-    guess = "cp1252"
-    if _NOT_WESTERN.search(sample) and (
-        best := from_bytes(sample, cp_isolation=_CODE_PAGES).best()
-    ):
-        guess = best.encoding
-    findings.note(f"The text is not UTF-8, and was read as {guess}. --encoding names another.")
-    return guess
-
-
-def marked_encoding(head: bytes) -> str | None:
-    """The encoding that a byte-order mark names, or that UTF-16's zero bytes give away."""
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[:64:2], head[1:64:2]
-    if len(odd) > 3 and not any(odd) and all(even):
-        return "utf-16-le"
-    return "utf-16-be" if len(odd) > 3 and not any(even) and all(odd) else None
-
-
-def _first_unusual_lines(source: Source) -> bytes:
-    stream = source.open()
-    while block := stream.read(MIB) + stream.readline(MIB):
-        if not block.isascii():
-            return b"\n".join([line for line in block.splitlines() if not line.isascii()][:500])
-    return b""
+    try:
+        encoding = codecs.lookup(stated or json.detect_encoding(source.head())).name
+        "".encode(encoding)
+    except LookupError:
+        raise UsageError(f"{stated!r} is no encoding. Try utf-8 or cp1252.") from None
+    if encoding == "utf-8" and not stated:
+        # Only lines that are not UTF-8 go to the detector, which can mistake those that are.
+        blocks = iter(partial(TextFile(source, encoding).read, MIB), "")
+        block = next(filterfalse(str.isascii, blocks), "")
+        lines = list(filterfalse(str.isascii, block.splitlines(keepends=True)))
+        if lines and all(map(_UNDECODED.search, lines)):
+            sample = "".join(lines).encode("utf-8", "surrogateescape")
+            found = from_bytes(sample, cp_isolation=CODE_PAGES, threshold=2)
+            ranked = sorted((one.chaos, CODE_PAGES.index(one.encoding)) for one in found)
+            encoding = CODE_PAGES[ranked[0][1]] if ranked else encoding
+            findings.note(f"The text was read as {encoding}. --encoding names another.")
+    return "utf-8-sig" if stated and encoding == "utf-8" else encoding
 
 
 class TextFile:
