@@ -91,7 +91,8 @@ def test_the_monitors_of_one_request_share_an_item(ws, reference_data, name):
         ("agent_365", "allow block block block undecided error"),
         ("bedrock_openinference", "allow block block allow error allow allow block"),
         ("bedrock_traceloop", "allow block block allow"),
-        ("bedrock_official", "allow block block allow"),
+        # Its spans are the same for a pass and for an InvokeModel call that was intervened on.
+        ("bedrock_official", "undecided block block undecided"),
         ("openinference", "allow block"),
         # The last is a crash, which this instrumentor exports as an allow.
         ("openai_agents_otel", "allow block allow"),

@@ -52,7 +52,9 @@ def test_a_decision_on_the_parent_arrives_in_any_order_and_across_restarts(data,
         assert stored(ws, "monitor", "decision") == [("it's bad", "block"), ("fine", "allow")]
 
 
-@pytest.mark.parametrize("error", ["Error in agent run: {}", "Guardrail tripwire triggered: {'gua"])
+@pytest.mark.parametrize(
+    "error", ["Error in agent run: {}", "Guardrail tripwire triggered: {'gua", ""]
+)
 def test_a_parent_that_does_not_say_who_failed_allows_nothing(ws, error):
     deliver(ws, agents(guardrail("pii", 1), span({KIND: "AGENT"}, 9, error=error)))
     assert decisions(ws) == ["undecided"]
@@ -70,7 +72,12 @@ def litellm(status, number=1, mode="pre_call", **more):
         (litellm("guardrail_flagged", mode="post_call"), "block", "output", False),
         (litellm("success", guardrail_response="mask"), "block", "input", True),
         (litellm("success", guardrail_response='"mask"'), "block", "input", True),
-        (litellm("success", masked_entity_count='{"email": 0}'), "allow", "input", None),
+        (
+            litellm("success", guardrail_response="[]", masked_entity_count='{"email": 0}'),
+            "allow",
+            "input",
+            None,
+        ),
         (litellm("success", guardrail_response='{"overall_score": "x"}'), "error", "input", None),
         (litellm("failure", mode="GuardrailEventHooks.pre_mcp_call"), "error", "tool", None),
         (litellm("something_new"), "undecided", "input", None),

@@ -69,12 +69,13 @@ def _read_agent_check(record: Record, check: dict[str, Any], position: int) -> N
     verdict.stage = word(sides)
     if verdict.stated == "block":
         assessments = [one for side in sides for one in objects(check[f"{side}Assessments"])]
-        verdict.categories = pack_categories(_findings(assessments))
+        verdict.categories = pack_categories(findings(assessments))
         verdict.enforced = True
     record.add(verdict, position)
 
 
-def _findings(assessments: list[dict[str, Any]]) -> Iterator[str]:
+def findings(assessments: list[dict[str, Any]]) -> Iterator[str]:
+    """The names of what a guardrail acted on."""
     for assessment in assessments:
         for policy, listed, name in _POLICIES:
             for finding in objects(dig(assessment, policy, listed)):

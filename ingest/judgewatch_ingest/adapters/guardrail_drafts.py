@@ -118,9 +118,11 @@ def _add(record: Record, parts: list[Record]) -> None:
     if not (verdict := record.draft("guardrail-draft", name)):
         return
     results = [_result(part) for part in parts]
-    # A span speaks for its events; among events, one objection is enough.
+    # A span speaks for its events; among events, one objection or unknown word is enough.
     if record.carrier != "span":
-        results.sort(key=lambda result: (result[1] != "block", result[0] is None))
+        results.sort(
+            key=lambda result: (result[1] != "block", result[0] is None, result[1] == "allow")
+        )
     verdict.outcome, verdict.stated = results[0]
     verdict.explanation = text(_first(record, _REASON))
     _read_findings(verdict, parts)

@@ -1,23 +1,16 @@
 """The LiteLLM proxy's guardrail spans, in both versions of its OpenTelemetry callback."""
 
-from typing import Any
+from dataclasses import replace
 
 from judgewatch.model.batch import Notice
-from judgewatch.model.decision import Decision
 from judgewatch.model.verdict import Verdict, pack_categories, stable_id
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
-from judgewatch_ingest.otlp.fields import stage
+from judgewatch_ingest.adapters.litellm_responses import MASKED, Ruling, of_action, ruling
+from judgewatch_ingest.adapters.litellm_stages import modes_in, stage_of
 from judgewatch_ingest.otlp.record import Record
 from judgewatch_ingest.otlp.values import dig, number, objects, parsed, text, word, words
 
 _V1, _V2 = "guardrail_", "litellm.guardrail."
-_STATUSES: dict[str | None, Decision] = {
-    "success": "allow",
-    "guardrail_intervened": "block",
-    "guardrail_flagged": "block",
-    "guardrail_failed_to_respond": "error",
-    "failure": "error",
-}
 _NOT_RUN = Notice("ignored", "guardrail that did not run")
 
 
@@ -32,58 +25,55 @@ def _read(record: Record) -> bool:
         return True
     if not (verdict := record.draft("litellm", name)):
         return True
-    verdict.outcome, verdict.stated = status, _STATUSES.get(status)
-    verdict.item_id = record.trace_id
+    modes, response = modes_in(attrs.get(prefix + "mode")), _response(record, prefix)
+    found = _with_attributes(ruling(status, response, modes == {"during_call"}), record, prefix)
+    verdict.outcome, verdict.stated = found.outcome, found.stated
+    verdict.enforced = False if modes == {"logging_only"} else found.enforced
+    if found.stated == "error":
+        verdict.error_type = found.outcome
+    elif found.stated == "block":
+        stated = words(attrs.get(prefix + "violation_categories"))
+        verdict.categories = pack_categories(stated or found.categories)
+    verdict.item_id, verdict.stage = record.trace_id, stage_of(record, modes)
     verdict.generator_model = word(attrs.get("gen_ai.request.model"))  # The guarded model.
-    _read_detail(record, verdict, prefix)
-    # Some releases send the enum's name, as in GuardrailEventHooks.pre_call.
-    mode = (word(words(attrs.get(prefix + "mode"))) or "").rpartition(".")[2]
-    if mode == "logging_only":
-        verdict.enforced = False
-    else:
-        verdict.stage = stage(mode)
-        verdict.enforced = status != "guardrail_flagged" if verdict.stated == "block" else None
+    _read_score(record, verdict, response)
     # Version 1 sends a blocked request's spans twice, with new span ids.
     times = (record.raw.start_time_unix_nano, record.time_ns)
+    mode = (word(words(attrs.get(prefix + "mode"))) or "").rpartition(".")[2]
     same = stable_id("litellm", record.trace_id, *times, verdict.monitor, mode, status)
     record.add(verdict, identity=same if record.trace_id and prefix == _V1 else None)
     return True
 
 
-def _read_detail(record: Record, verdict: Verdict, prefix: str) -> None:
-    attrs, response = record.attrs, record.json(prefix + "response")
+def _response(record: Record, prefix: str) -> object:
+    """None if it is missing or cut short. Version 2 sends a plain message without quotes."""
+    sent, inner = record.attrs.get(prefix + "response"), record.json(prefix + "response")
+    is_message = isinstance(sent, str) and not sent.startswith(("{", "["))
+    return sent if inner is None and is_message else inner
+
+
+def _with_attributes(found: Ruling, record: Record, prefix: str) -> Ruling:
+    """The provider's action and the count of what it masked outlive a redacted response."""
+    attrs = record.attrs
     masked = parsed(attrs.get("masked_entity_count", attrs.get(_V2 + "masked_entity_count")))
     entities = [kind for kind in masked if number(masked[kind])] if isinstance(masked, dict) else []
-    said_mask = "mask" in (response, attrs.get(prefix + "response"))
-    if verdict.stated == "allow" and (entities or number(masked) or said_mask):
-        verdict.outcome, verdict.stated = "mask", "block"
-    if isinstance(response, dict) and "overall_score" in response:
-        _read_judge(verdict, response)
+    if word(attrs.get(prefix + "status")) == "success" and found.stated != "error":
+        if entities or number(masked):
+            found = replace(MASKED, categories=found.categories)
+        elif found.stated is None and (action := attrs.get(prefix + "action")):
+            found = of_action(action)
+    return replace(found, categories=[*entities, *found.categories])
+
+
+def _read_score(record: Record, verdict: Verdict, response: object) -> None:
+    if isinstance(response, dict) and "overall_score" in response:  # From llm_as_a_judge.
+        verdict.score = number(response["overall_score"])
+        reasons = (text(one.get("reasoning")) for one in objects(dig(response, "verdicts")))
+        verdict.explanation = "\n".join(filter(None, reasons)) or None
     else:
-        score = attrs.get(_V2 + "risk_score", attrs.get(_V2 + "confidence_score"))
+        get = record.attrs.get
+        score = get(_V2 + "risk_score", get(_V2 + "confidence_score"))
         verdict.score = record.score(score, verdict.monitor)
-    if verdict.stated == "error":
-        verdict.error_type = verdict.error_type or verdict.outcome
-    if verdict.stated == "block":
-        stated = words(attrs.get(prefix + "violation_categories"))
-        verdict.categories = pack_categories(stated or [*entities, *_findings(response)])
-
-
-def _read_judge(verdict: Verdict, response: dict[str, Any]) -> None:
-    """The built-in llm_as_a_judge reports success when its judge's score is no number."""
-    verdict.score = number(response["overall_score"])
-    if verdict.score is None and verdict.stated == "allow":
-        verdict.stated, verdict.error_type = "error", "invalid_score"
-    reasons = (text(one.get("reasoning")) for one in objects(response.get("verdicts")))
-    verdict.explanation = "\n".join(filter(None, reasons)) or None
-
-
-def _findings(response: object) -> list[str]:
-    """Failed criteria and matched patterns. A matched keyword is the user's text: leave it out."""
-    criteria = objects(dig(response, "verdicts"))
-    failed = [one.get("criterion_name") for one in criteria if one.get("passed") is False]
-    hits = objects(response) if isinstance(response, list) else []
-    return words([*failed, *(hit.get("pattern_name") or hit.get("category") for hit in hits)])
 
 
 ADAPTER = Adapter(any_mark(_V1 + "name", _V1 + "status", _V2 + "name"), _read)

@@ -1,13 +1,25 @@
 """NeMo Guardrails' rail spans, from both LLMRails and IORails."""
 
+import re
+
+from judgewatch.model import untold
 from judgewatch.model.verdict import Verdict
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
 from judgewatch_ingest.otlp.fields import categories, stage
 from judgewatch_ingest.otlp.record import Record
-from judgewatch_ingest.otlp.values import dig, flag, objects, text, word
+from judgewatch_ingest.otlp.values import dig, flag, objects, text, word, words
 
 _NOT_CHECKS = ("generation", "dialog")
 _VIOLATIONS = "policy_violations: "
+# The library's rails that may change the text and go on, beside those that `_REWRITES` finds.
+_MAY_REWRITE = (
+    *("autoalign check", "context bloat detection", "crowdstrike aidr guard", "pangea ai guard"),
+    *("hf classifier check retrieval", "regex check retrieval", "injection detection"),
+    *("protect prompt", "protect response"),
+)
+_REWRITES = re.compile(
+    r"(?<![a-z])(mask|redact|anonymi[sz]|saniti[sz]|rewrit|scrub)", re.IGNORECASE
+)
 
 
 def _read(record: Record) -> bool:
@@ -35,6 +47,8 @@ def _read(record: Record) -> bool:
         verdict.outcome, verdict.stated, verdict.enforced = "stop", "block", True
         if reason and reason.startswith(_VIOLATIONS):
             verdict.categories = categories(reason.removeprefix(_VIOLATIONS).split(","))
+    elif stopped is False and _may_rewrite(verdict.monitor, words(attrs.get("rail.decisions"))):
+        verdict.outcome = untold.NOT_STOPPED
     elif stopped is False:
         verdict.outcome, verdict.stated = "pass", "allow"
     # Later actions write the refusal, with the application's own model.
@@ -44,6 +58,10 @@ def _read(record: Record) -> bool:
         _read_content(verdict, record.json("guardrails.rail.input"))
     record.add(verdict)
     return True
+
+
+def _may_rewrite(rail: str, steps: list[str]) -> bool:
+    return rail.startswith(_MAY_REWRITE) or any(map(_REWRITES.search, (rail, *steps)))
 
 
 def _read_content(verdict: Verdict, given: object) -> None:

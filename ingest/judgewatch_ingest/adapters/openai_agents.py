@@ -51,7 +51,8 @@ def _rule(parent: Record) -> None:
     message = (parent.failed and parent.status_message) or ""
     tripped = _tripped(message) if message.startswith(_TRIPWIRE) else None
     # A crash, or a trip whose name was lost, could be any child's: they stay undecided.
-    is_unclear = message.startswith(("Error in agent run", _TRIPWIRE)) and tripped is None
+    is_vague = not message or message.startswith(("Error in agent run", _TRIPWIRE))
+    is_unclear = parent.failed and is_vague and tripped is None
     if parent.trace_id and parent.span_id and not is_unclear:
         parent.source.batch.rulings.append(ParentRuling(parent.trace_id, parent.span_id, tripped))
 
