@@ -58,7 +58,7 @@ def is_answered(notice: Notice, settings: Settings) -> bool:
 def _is_decided(asked: dict[str, Any], settings: Settings) -> bool:
     rules = settings.monitor(settings.monitor_name(asked["monitor"]))
     if "labels" in asked:
-        return asked["labels"].keys() <= rules.label_meanings().keys()
+        return set(asked["labels"]) <= rules.label_meanings().keys()
     return rules.threshold is not None
 
 
