@@ -6,7 +6,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.labels.reviewing import label, reviewed
-from tests.support.browser import give_name, page_text, settle, visit
+from tests.support.browser import answer, give_name, page_text, settle, visit
 from tests.support.commands import run
 from tests.support.traffic import configure, opened, store, verdicts
 
@@ -20,7 +20,7 @@ TRICKY = "**bold** :red[x] <b>tag</b>"
 
 
 def press(page, key, then):
-    page.keyboard.press(key)
+    answer(page, key)
     expect(page.get_by_text(then)).to_be_visible()
     settle(page)
 
@@ -34,8 +34,6 @@ def test_a_batch_labelled_by_keyboard_moves_the_estimate(data, serve, page):
     served = serve(data, dashboard=True)
     (before,) = served.api("agreement")
 
-    visit(page, served, "spot_checks?view=disputes")
-    give_name(page, "reviewer-3")
     visit(page, served, "spot_checks")
     page.get_by_label("Items", exact=True).fill("5")
     page.keyboard.press("Enter")
@@ -43,6 +41,9 @@ def test_a_batch_labelled_by_keyboard_moves_the_estimate(data, serve, page):
     page.get_by_role("button", name="Draw a batch").click()
     expect(page.get_by_text("0 of 5 items labelled")).to_be_visible()
     settle(page)
+    assert TRICKY not in page_text(page), "no item is shown, or held, before a name is given"
+    give_name(page, "reviewer-3")
+    expect(page.get_by_text("Text to judge")).to_be_visible()
     assert page_text(page).count(TRICKY) == 2
     assert "my reason" not in page_text(page)
 

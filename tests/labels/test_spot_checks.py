@@ -10,7 +10,7 @@ from pytest import approx
 from judgewatch.analysis.labelled import labelled_verdicts
 from judgewatch.analysis.spot_checks import strata
 from judgewatch.analysis.spot_checks.drawing import sample
-from judgewatch.analysis.spot_checks.progress import batches, discard_batch, weekly_labels
+from judgewatch.analysis.spot_checks.progress import batches, weekly_labels
 from judgewatch.analysis.spot_checks.review import next_turn, save_review, undo_review
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.scope import Scope
@@ -93,8 +93,6 @@ def test_labelled_items_are_not_drawn_again_but_picked_ones_are(ws):
     answer(ws, drawn, bool)
     with pytest.raises(JudgewatchError, match="Every item"):
         sample(ws, ALL, 5)
-    with pytest.raises(JudgewatchError, match="has labels"):
-        discard_batch(ws, drawn[0].batch_id)
 
 
 def test_an_incidents_batch_does_not_outweigh_the_rest_of_the_week(ws):
@@ -212,12 +210,6 @@ def test_reviewers_at_once_share_only_the_items_meant_for_two(ws):
     assert (batches(ws)[0].labelled, weekly_labels(ws).done) == (12, 12)
 
 
-def test_people_without_a_name_get_different_items(ws):
-    store(ws, traffic(100))
-    batch = sample(ws, ALL, 5, seed=1)[0].batch_id
-    assert [next_turn(ws, batch, "anonymous", seat).position for seat in "aba"] == [0, 1, 0]
-
-
 def test_the_verdict_shows_only_after_a_label_and_undo_ends_blindness(ws):
     store(ws, traffic(100))
     batch = sample(ws, ALL, 5, seed=1)[0].batch_id
@@ -228,7 +220,7 @@ def test_the_verdict_shows_only_after_a_label_and_undo_ends_blindness(ws):
     assert next_turn(ws, batch, "a").last.explanation == "the judge's reason"
     assert not labelled_verdicts(ws, ALL)["not_blind"].any()
 
-    undo_review(ws, batch, "a")
+    undo_review(ws, batch, "a", next_turn(ws, batch, "a").last.label_id)
     assert labelled_verdicts(ws, ALL).empty
     assert next_turn(ws, batch, "a").position == 1
     save_review(ws, batch, 1, "a", "allow")

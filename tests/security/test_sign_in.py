@@ -11,7 +11,7 @@ from judgewatch.runtime.folder import Folder
 from judgewatch_dashboard.parts.address import TITLES
 from tests.security.provider import CLIENT_ID, CLIENT_SECRET, Provider
 from tests.security.rig import INGEST_TOKEN, TOKEN, TOKENS, Certificate, site, socket_opens
-from tests.support.browser import PROJECTOR, page_text, settle, visit
+from tests.support.browser import PROJECTOR, answer, page_text, settle, visit
 from tests.support.commands import Served, eventually, run, run_json
 from tests.support.otlp import post, span
 
@@ -86,7 +86,7 @@ def test_the_signed_in_name_goes_on_labels_and_decisions(served, page):
     assert all(one["secure"] for one in page.context.cookies() if "_user" in one["name"])
     expect(page.get_by_label("Your name")).to_have_count(0)
     expect(page.get_by_text("0 of 5 items labelled")).to_be_visible()
-    page.keyboard.press("b")
+    answer(page, "b")
     expect(page.get_by_text("1 of 5 items labelled")).to_be_visible()
     assert [label["reviewer"] for label in served.api("export/labels")] == [REVIEWER]
 

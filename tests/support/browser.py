@@ -54,6 +54,12 @@ def give_name(page, name):
     settle(page)
 
 
+def answer(page, key):
+    """Press a reviewer's key, once the item has been on screen long enough to take it."""
+    page.wait_for_selector("form.answer[aria-busy=false]")
+    page.keyboard.press(key)
+
+
 def page_text(page):
     """The text as a reader sees it: without the invisible joiners that keep Markdown inert."""
     return page.get_by_test_id("stMain").inner_text().replace("\u2060", "")

@@ -1,21 +1,23 @@
 """Blind review, one item at a time, by keyboard."""
 
-from typing import Literal
-from uuid import uuid4
+from functools import partial
+from typing import Literal, cast
 
 import streamlit as st
 
 from judgewatch.analysis.spot_checks.blind import BlindItem
-from judgewatch.analysis.spot_checks.disputes import Dispute, settle
+from judgewatch.analysis.spot_checks.disputes import Dispute, settle, undo_settlement
 from judgewatch.analysis.spot_checks.review import (
     Answered,
     Turn,
     next_turn,
+    release_item,
     save_review,
     undo_review,
 )
-from judgewatch.model.label import ANONYMOUS, Ruling
+from judgewatch.model.label import Ruling
 from judgewatch_dashboard.parts.agreement_items import RULINGS, votes_part
+from judgewatch_dashboard.parts.answer_form import Answer, Button, answer_form, attempt
 from judgewatch_dashboard.parts.person import person
 from judgewatch_dashboard.parts.server import ask
 from judgewatch_dashboard.parts.text import md, state_badge
@@ -28,76 +30,75 @@ _DID = {
 }
 _TEXT_HEIGHT = 300
 _LONG = 700
+_HOLDING = "_holding"
 
 
 def turn_for(batch_id: str) -> Turn:
-    seat = st.session_state.setdefault("_seat", uuid4().hex) if person() == ANONYMOUS else ""
-    return ask(next_turn, batch_id, person(), seat)
+    if st.session_state.get(_HOLDING) != (batch_id, person()):
+        leave_desk()
+    st.session_state[_HOLDING] = (batch_id, person())
+    return ask(next_turn, batch_id, person(), st.session_state.get("_take_over", False))
+
+
+def leave_desk() -> None:
+    """Free the item that was on this screen, if there was one."""
+    if holding := st.session_state.pop(_HOLDING, None):
+        ask(release_item, *holding)
 
 
 def review_part(turn: Turn) -> None:
-    batch_id, position = turn.progress.id, turn.position
-    # Keys name the item, so that a second key press cannot land on one that is not yet shown.
-    key = f"review/{batch_id}/{position}/{st.session_state.get('_answers', 0)}"
+    batch_id, reviewer = turn.progress.id, person()
 
-    def answer(ruling: Ruling | None) -> None:
-        state = st.session_state
-        if ruling is None:
-            ask(undo_review, batch_id, person())
-        elif position is not None:
-            category, note = state.get(f"{key}/category"), state.get(f"{key}/note")
-            ask(save_review, batch_id, position, person(), ruling, category, note)
-        state["_answers"] = state.get("_answers", 0) + 1
+    def answer(given: Answer) -> None:
+        if given.action == "undo":
+            ask(undo_review, batch_id, reviewer, given.about)
+        else:
+            batch, position = given.about.split("/")
+            ruling = cast(Ruling, given.action)
+            ask(save_review, batch, int(position), reviewer, ruling, given.category, given.note)
 
-    if turn.item:
-        _item(turn.item)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        # The note comes last before the buttons: Tab then leaves the fields, and keys work again.
+    subject = f"{batch_id}/{turn.position}"
+    buttons = [Button("Undo", "U", "undo", turn.last.label_id if turn.last else None)]
+    with st.container():
         if turn.item:
-            _category(key, turn.categories)
-            _note(key)
-            for ruling, name in (("block", "Bad"), ("allow", "Good"), ("skip", "Skip")):
-                st.button(name, f"{key}/{ruling}", None, answer, (ruling,), shortcut=name[0])
-        st.button(
-            "Undo", f"{key}/undo", None, answer, (None,), shortcut="U", disabled=not turn.last
-        )
+            _item(turn.item)
+            names = {"block": "Bad", "allow": "Good", "skip": "Skip"}
+            buttons[:0] = [Button(name, name[0], does, subject) for does, name in names.items()]
+        elif turn.held_by:
+            st.write(md(f"Still open on the screen of: {', '.join(turn.held_by)}."))
+            st.button("Take over an item", "_take_over")
+    categories = turn.categories if turn.item else None
+    answer_form(subject, buttons, answer, categories=categories, note=bool(turn.item))
     if turn.last:
         _reveal(turn.last)
 
 
 def dispute_part(dispute: Dispute) -> None:
+    def answer(given: Answer) -> None:
+        ruling = cast(Literal["block", "allow"], given.action)
+        ask(settle, given.about, person(), ruling, given.note)
+
     label_id = dispute.labels[0].label_id
-    key = f"dispute/{label_id}"
-
-    def answer(ruling: Literal["block", "allow"]) -> None:
-        ask(settle, label_id, person(), ruling, st.session_state.get(f"{key}/note"))
-
-    st.markdown(f"**Policy of {md(dispute.item.monitor)}**")
-    _item(dispute.item)
-    votes_part(dispute.labels)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        _note(key)
-        st.button("Settle as bad", f"{key}/bad", None, answer, ("block",), shortcut="B")
-        st.button("Settle as good", f"{key}/good", None, answer, ("allow",), shortcut="G")
+    with st.container():
+        st.markdown(f"**Policy of {md(dispute.item.monitor)}**")
+        _item(dispute.item)
+        votes_part(dispute.labels)
+    buttons = [
+        Button("Settle as bad", "B", "block", label_id),
+        Button("Settle as good", "G", "allow", label_id),
+    ]
+    answer_form(label_id, buttons, answer)
 
 
-def _category(key: str, known: tuple[str, ...]) -> None:
-    st.selectbox(
-        "Category, if bad",
-        known,
-        index=None,
-        key=f"{key}/category",
-        placeholder="Category, if bad",
-        accept_new_options=True,
-        label_visibility="collapsed",
-        width=220,
-    )
-
-
-def _note(key: str) -> None:
-    st.text_input(
-        "Note", key=f"{key}/note", placeholder="Note, then Tab", label_visibility="collapsed"
-    )
+def settlement_part(dispute: Dispute) -> None:
+    if not (made := dispute.settlement):
+        return
+    text = " ".join((dispute.item.content or dispute.item.item_id)[:120].split())
+    said = f"{made.reviewer} settled it as {RULINGS[made.label]}, for {dispute.item.monitor}."
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
+        st.text(f"{text}\n{said} {made.note or ''}", width="stretch")
+        take_back = partial(ask, undo_settlement, made.label_id, person())
+        st.button("Take back", f"take_back/{made.label_id}", on_click=attempt, args=(take_back,))
 
 
 def _item(item: BlindItem) -> None:

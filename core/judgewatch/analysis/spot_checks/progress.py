@@ -1,19 +1,24 @@
 """How far the reviewing has come."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property, partial
 
+import pandas as pd
+
 from judgewatch.analysis.agreement.joined import joined
 from judgewatch.analysis.agreement.matching import policy_of
-from judgewatch.analysis.agreement.sources import State, stored_batches
+from judgewatch.analysis.agreement.sources import State
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
-from judgewatch.model.label import Label
+from judgewatch.model.label import ANONYMOUS, Label
 from judgewatch.model.scope import Scope
 from judgewatch.model.spot_check import Draw, SpotCheck
+from judgewatch.model.text import clean_name
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.store.state import Collection
 
 # Labels are only ever added, so one is taken back by a skip that carries this note.
 UNDONE = "(taken back)"
@@ -30,7 +35,7 @@ class Task:
     def answers(self) -> dict[str, Label]:
         """Each reviewer's newest label, unless it was taken back."""
         newest = {label.reviewer: label for label in self.history}
-        return {name: label for name, label in newest.items() if label.note != UNDONE}
+        return {name: x for name, x in newest.items() if (x.label, x.note) != ("skip", UNDONE)}
 
     @cached_property
     def votes(self) -> int:
@@ -39,6 +44,12 @@ class Task:
     @property
     def is_skipped(self) -> bool:
         return bool(self.answers) and not self.votes
+
+
+@dataclass(frozen=True)
+class Discard:
+    by: str
+    at: datetime
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +62,7 @@ class BatchProgress:
     labelled: int
     skipped: int
     await_second_review: int
+    discarded: Discard | None
 
     @property
     def open(self) -> int:
@@ -71,23 +83,45 @@ def batch_named(ws: Workspace, batch_id: str) -> SpotCheck:
 
 
 def tasks_of(ws: Workspace, batch: SpotCheck) -> list[Task]:
-    by_item = ws.kept(State).history().reviews
+    by_request = ws.kept(State).history().reviews
     policy = cache(partial(policy_of, ws.settings))
 
-    def counts_for(label: Label, draw: Draw) -> bool:
-        if len({label.content_hash, draw.content_hash} - {None}) > 1:
+    def names(label: Label, draw: Draw) -> bool:
+        if label.monitor and policy(label.monitor) != policy(draw.monitor):
             return False
-        if label.monitor is None:
-            return label.category is None
-        return policy(label.monitor) == policy(draw.monitor)
+        if label.verdict_id:
+            return label.verdict_id == draw.verdict_id
+        is_same_text = len({label.content_hash, draw.content_hash} - {None}) < 2
+        return label.batch_id == batch.id and is_same_text and drawn[draw.monitor, draw.item_id] < 2
 
+    drawn = Counter((draw.monitor, draw.item_id) for draw in batch.draws)
+    near = [(draw, by_request.get(draw.item_id, [])) for draw in batch.draws]
+    # Any other label on the request may be about another of its items. Only the join can tell.
+    met = _meetings(
+        ws, {d.verdict_id for d, labels in near if not all(names(x, d) for x in labels)}
+    )
     return [
-        Task(draw, [label for label in by_item.get(draw.item_id, ()) if counts_for(label, draw)])
-        for draw in batch.draws
+        Task(draw, [x for x in labels if names(x, draw) or (draw.verdict_id, x.label_id) in met])
+        for draw, labels in near
     ]
 
 
-def progress_of(batch: SpotCheck, tasks: list[Task]) -> BatchProgress:
+def _meetings(ws: Workspace, verdict_ids: set[str]) -> set[tuple[str, str]]:
+    """Each of these verdicts, with the id of each current label on its item."""
+    if not verdict_ids:
+        return set()
+    join = joined(ws)
+    ids = join.verdicts["verdict_id"].tolist()
+    return {
+        (ids[row], label.label_id)
+        for row, labels in join.matches.labels.items()
+        if ids[row] in verdict_ids
+        for label in labels
+        if label.monitor or not label.category
+    }
+
+
+def progress_of(ws: Workspace, batch: SpotCheck, tasks: list[Task]) -> BatchProgress:
     return BatchProgress(
         id=batch.id,
         created_at=batch.created_at,
@@ -97,25 +131,32 @@ def progress_of(batch: SpotCheck, tasks: list[Task]) -> BatchProgress:
         labelled=sum(task.votes > 0 for task in tasks),
         skipped=sum(task.is_skipped for task in tasks),
         await_second_review=sum(0 < task.votes < task.draw.reviews for task in tasks),
+        discarded=_discards(ws).get(batch.id),
     )
 
 
 @operation(route="batches")
-def batches(ws: Workspace) -> list[BatchProgress]:
-    """Every batch, newest first."""
+def batches(ws: Workspace, discarded: bool = False) -> list[BatchProgress]:
+    """The batches, newest first. With `discarded`, those that were discarded too."""
     stored = sorted(ws.kept(State).batches().values(), key=lambda b: b.created_at, reverse=True)
-    return [progress_of(batch, tasks_of(ws, batch)) for batch in stored]
+    hidden = {} if discarded else _discards(ws).all()
+    return [progress_of(ws, one, tasks_of(ws, one)) for one in stored if one.id not in hidden]
 
 
 @operation
-def discard_batch(ws: Workspace, batch_id: str) -> None:
-    with ws.state.lock:
-        if any(task.votes for task in tasks_of(ws, batch_named(ws, batch_id))):
-            raise UsageError(
-                f"Batch {batch_id} has labels, whose weights depend on it. Leave it unfinished:"
-                " the estimates allow for that."
-            )
-        stored_batches(ws).delete(batch_id)
+def discard_batch(ws: Workspace, batch_id: str, by: str = ANONYMOUS) -> None:
+    """End a batch's review. Its draws stay, since its labels take their weights from them."""
+    batch = batch_named(ws, batch_id)
+    _discards(ws).update(batch.id, lambda known: known or Discard(clean_name(by), now()))
+
+
+@operation
+def restore_batch(ws: Workspace, batch_id: str) -> None:
+    _discards(ws).delete(batch_named(ws, batch_id).id)
+
+
+def _discards(ws: Workspace) -> Collection[Discard]:
+    return ws.state.collection("discarded_spot_check", Discard)
 
 
 @operation
@@ -124,11 +165,11 @@ def weekly_labels(ws: Workspace, week_start: datetime | None = None) -> WeeklyLa
     calendar, moment = ws.settings.calendar, week_start or now()
     frame = joined(ws).frame
     ends = calendar.start_of("week", moment), calendar.end_of("week", moment)
-    week = frame[["monitor", "item_id", "labels"]][
-        frame["label_time"].between(*ends, inclusive="left")
-    ]
+    week = frame[frame["label_time"].between(*ends, inclusive="left")]
+    # An item that was judged again has several rows, with the same labels.
+    items = pd.Series([labels[0].label_id for labels in week["labels"]], week.index, dtype=object)
     return WeeklyLabels(
-        done=len({labels[0].label_id for labels in week["labels"]}),
+        done=items.nunique(),
         budget=ws.settings.spot_checks.weekly_budget,
-        by_monitor=week.groupby("monitor")["item_id"].nunique().to_dict(),
+        by_monitor=items.groupby(week["monitor"]).nunique().to_dict(),
     )

@@ -5,9 +5,10 @@ from pathlib import Path
 import click
 
 from judgewatch.analysis.spot_checks.blind import blind_sheet
-from judgewatch.analysis.spot_checks.progress import batches, discard_batch
+from judgewatch.analysis.spot_checks.progress import batches, discard_batch, restore_batch
 from judgewatch.cli.options import Session, json_option, with_session
 from judgewatch.cli.output import print_json, print_line, print_table
+from judgewatch.cli.person import by_option
 from judgewatch.model.errors import UsageError
 from judgewatch.model.text import counted
 from judgewatch_ingest.files.writers import write_table
@@ -22,33 +23,53 @@ _HEADER = ["Batch", "Drawn", "Items", "Labelled", "Skipped", "Await a second rev
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the BATCH's open items as a blind spreadsheet.",
 )
-@click.option("--discard", is_flag=True, help="Remove a BATCH that has no labels.")
+@click.option("--discard", is_flag=True, help="End a BATCH's review. Its labels still count.")
+@click.option("--restore", is_flag=True, help="Take back the discarding of a BATCH.")
+@click.option("--all", "with_discarded", is_flag=True, help="List discarded batches too.")
+@by_option
 @json_option
 @with_session
 def command(
-    session: Session, batch: str | None, out: Path | None, discard: bool, as_json: bool
+    session: Session,
+    batch: str | None,
+    out: Path | None,
+    discard: bool,
+    restore: bool,
+    with_discarded: bool,
+    by: str,
+    as_json: bool,
 ) -> None:
     """The batches drawn for review, and how far each has come.
 
     Example: judgewatch batches b3f9a2c1 --out review.xlsx
     """
-    if bool(batch) != (bool(out) or discard) or (out and discard):
-        raise UsageError("Give no argument to list batches, or a BATCH with --out or --discard.")
+    if bool(out) + discard + restore != bool(batch):
+        raise UsageError(
+            "Give no argument to list batches, or a BATCH with --out, --discard or --restore."
+        )
     if batch and out:
         rows = write_table(session.client.call(blind_sheet, batch), out)
         print_line(f"Wrote {counted(rows, 'open item')} to {out}.")
+    elif batch and discard:
+        session.client.call(discard_batch, batch, by)
+        print_line(
+            f"Discarded batch {batch}. To take that back: judgewatch batches {batch} --restore"
+        )
     elif batch:
-        session.client.call(discard_batch, batch)
-        print_line(f"Discarded batch {batch}.")
+        session.client.call(restore_batch, batch)
+        print_line(f"Restored batch {batch}.")
     elif as_json:
-        print_json(session.client.call(batches), session.calendar)
+        print_json(session.client.call(batches, with_discarded), session.calendar)
     else:
         cells = (
             [
-                *(one.id, session.calendar.iso(one.created_at.replace(microsecond=0))),
+                *(
+                    one.id + (" (discarded)" if one.discarded else ""),
+                    session.calendar.iso(one.created_at.replace(microsecond=0)),
+                ),
                 *(one.items, one.labelled, one.skipped, one.await_second_review),
                 ", ".join(one.monitors),
             ]
-            for one in session.client.call(batches)
+            for one in session.client.call(batches, with_discarded)
         )
         print_table(_HEADER, cells, "No batch yet. Draw one: judgewatch sample --size 60")
