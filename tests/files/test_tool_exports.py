@@ -1,12 +1,14 @@
 """Other tools' label exports, in the shapes that their sources and documents give."""
 
 import json
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 import pytest
 
 from judgewatch.model.errors import JudgewatchError
-from tests.files.helpers import read_labels
+from tests.files.helpers import load, read_labels
+from tests.support.traffic import configure
 
 AT = "2026-03-09T06:30:00.000Z"
 
@@ -148,3 +150,46 @@ def test_argilla_s_nested_form_warns_that_it_hides_drafts():
     read = read_labels(json.dumps([record]))
     assert seen(read, "item_id", "label", "reviewer") == [("007", "block", "reviewer-1")]
     assert "does not mark drafts" in read.notes
+
+
+def test_label_studio_s_taxonomies_are_read_and_other_answers_are_listed():
+    def task(item_id, kind, value):
+        result = {"from_name": "q", "type": kind, "value": {kind: value}}
+        return {"data": {"item_id": item_id}, "annotations": [{"result": [result]}]}
+
+    tasks = [
+        task("a", "choices", ["safe"]),
+        task("b", "taxonomy", [["unsafe", "violence"]]),
+        task("c", "labels", ["insult"]),
+        task("d", "textarea", ["Hard to say"]),
+        {"data": {"item_id": "e"}, "annotations": []},
+    ]
+    read = read_labels(json.dumps(tasks))
+    assert seen(read, "item_id", "label") == [("a", "allow"), ("b", "block")]
+    for left_out in ("answered by 'labels'", "with only a note", "with no submitted annotation"):
+        assert f"1 row {left_out}" in read.notes
+    flat = [{"item_id": "b", "label": json.dumps([{"taxonomy": [["unsafe", "violence"]]}])}]
+    assert read_labels(as_csv(flat)).column("label") == ["block"]
+
+
+def test_phoenix_annotations_of_traces_and_sessions_are_read_and_empty_ones_listed():
+    about = {"name": "q", "annotator_kind": "HUMAN", "result": {"label": "bad"}}
+    rows = [
+        about | {"trace_id": "t1"},
+        about | {"session_id": "chat-1"},
+        about | {"span_id": "s1", "result": {"explanation": "Look again"}},
+        about | {"span_id": "s1", "document_position": 0},
+    ]
+    read = read_labels(json.dumps({"data": rows}))
+    assert seen(read, "trace_id", "item_id") == [("t1", None), (None, "chat-1")]
+    assert "1 row with neither a label nor a score: left out." in read.notes
+    assert "1 row about a retrieved document" in read.notes
+
+
+def test_an_export_is_read_in_its_tool_s_zone(ws):
+    configure(ws, 'timezone = "America/Los_Angeles"')
+    naive = "2026-03-09 06:30:00.000"
+    load(ws, "labels", as_csv([score(timestamp=naive)]))
+    load(ws, "labels", as_csv([score(timestamp=naive)]), timezone=ZoneInfo("Etc/GMT+1"))
+    load(ws, "labels", f"item_id,label,time\na,bad,{naive}\n")
+    assert [label.time.hour for label in ws.state.labels.history()] == [6, 7, 13]

@@ -11,6 +11,11 @@ Origin = Literal["unknown", "sample", "picked"]
 ANONYMOUS = "anonymous"
 # A label says which item it is about by at least one of these.
 KEYS = ("item_id", "span_id", "trace_id", "verdict_id", "content_hash")
+# What a sheet asks its reviewers to write, and how they mark a category that it does not list.
+SHEET_WORDS = ("bad", "good", "skip")
+NEW_CATEGORY = "new:"
+# In the metadata of a table that is such a sheet: each monitor's categories, as JSON.
+SHEET_CATEGORIES = b"judgewatch.categories"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,8 +13,10 @@ from judgewatch_ingest.label_words import ruling_of
 _JUDGES_NAMES = "decision verdict ruling judgment judgement result"
 _OF_A_JUDGE = set(map(column_key, f"{_JUDGES_NAMES} {TRUE_BLOCKS} {TRUE_ALLOWS}".split()))
 _OF_A_PERSON = re.compile("human|review|manual|gold|truth|expert|annot|correct|agree|actual|^my")
-_PLAINLY_THE_JUDGES = re.compile("^(judge|model|llm|auto|guard|predict)")
-_NO_ANSWER = re.compile("(id|at|by|date|time|name|notes?|comments?)$")
+_PLAINLY_THE_JUDGES = re.compile(
+    "^(judge(?!ment)|model|llm|auto|guard|predict)(?!.*(correct|agree|right))"
+)
+_NO_ANSWER = re.compile(r"(^|[\W_]|(?=[A-Z]))(?i:id|at|by|date|time|name|notes?|comments?)\s*$")
 
 
 def require_a_persons_column(file: str, chunk: Chunk, found: Mapping[str, str]) -> None:
@@ -25,7 +27,7 @@ def require_a_persons_column(file: str, chunk: Chunk, found: Mapping[str, str]) 
     rivals = [
         column
         for column, values in chunk.columns.items()
-        if column not in found.values() and _is_a_rival(column_key(column), values, taken)
+        if column not in found.values() and _is_a_rival(column, values, taken)
     ]
     if rivals:
         choices = " or ".join(map(shown, [found["label"], *rivals[:10]]))
@@ -37,12 +39,13 @@ def require_a_persons_column(file: str, chunk: Chunk, found: Mapping[str, str]) 
         )
 
 
-def _is_a_rival(key: str, values: Sequence[object], taken: str) -> bool:
-    if taken == "label":
+def _is_a_rival(column: str, values: Sequence[object], taken: str) -> bool:
+    key = column_key(column)
+    if _NO_ANSWER.search(column) or _PLAINLY_THE_JUDGES.search(key):
+        return False
+    if taken == "label":  # The field's own name yields only to a clear claim.
         return bool(_OF_A_PERSON.search(key)) and _holds_answers(values)
-    if _OF_A_PERSON.search(key) and not _NO_ANSWER.search(key):
-        return True
-    return not _PLAINLY_THE_JUDGES.search(key) and _holds_answers(values)
+    return bool(_OF_A_PERSON.search(key)) or _holds_answers(values)
 
 
 def _holds_answers(values: Sequence[object]) -> bool:

@@ -99,13 +99,13 @@ def _is_an_unnamed_sheets(label: Label) -> bool:
 
 
 def _signed_once(labels: list[Label], findings: Findings) -> list[Label]:
-    """People write their name in a sheet's first row, and not in every one."""
+    """People write their name in one row of a sheet, and not in every one."""
     names = {label.reviewer for label in labels} - {ANONYMOUS}
-    if len(names) != 1 or labels[0].reviewer == ANONYMOUS or not all(map(_is_from_a_sheet, labels)):
+    if len(names) != 1 or not all(map(_is_from_a_sheet, labels)):
         return labels
     (name,) = names
     blank = sum(label.reviewer == ANONYMOUS for label in labels)
-    findings.note(f"with no reviewer: read as by {shown(name)}, who is named above.", blank)
+    findings.note(f"with no reviewer: read as by {shown(name)}, the one name in the sheet.", blank)
     return [
         x if x.reviewer == name else replace(x, reviewer=name, label_id=stable_id(x.label_id, name))
         for x in labels

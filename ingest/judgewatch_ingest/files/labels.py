@@ -13,6 +13,7 @@ from judgewatch_ingest.files import cells
 from judgewatch_ingest.files.columns import LABEL_FIELDS, Vocabulary
 from judgewatch_ingest.files.fields import FileFields, Rows
 from judgewatch_ingest.files.findings import CellError, Findings, shown
+from judgewatch_ingest.files.formats.chunk import is_blank
 from judgewatch_ingest.files.identity import row_ids
 from judgewatch_ingest.files.label_column import require_a_persons_column
 from judgewatch_ingest.files.options import ReadOptions
@@ -86,7 +87,8 @@ class LabelReader:
         monitor = cells.name(self._options.monitor)
         reviewer = cells.name(self._options.reviewer) or ANONYMOUS
         columns: dict[str, list[Any]] = {
-            **{f: rows.read(f, key) for f in ("item_id", "verdict_id", "label_id", "batch_id")},
+            "item_id": rows.read("item_id", key, _without_spare_ids(rows)),
+            **{f: rows.read(f, key) for f in ("verdict_id", "label_id", "batch_id")},
             **{f: rows.read(f, hex_key) for f in ("span_id", "trace_id")},
             "category": rows.read("category", name if is_export else cells.category),
             "content_hash": rows.read("content_hash", name),
@@ -150,7 +152,8 @@ class LabelReader:
             if not (batch_id and columns["label"][row]):
                 continue
             given = _row(columns, row)
-            columns["verdict_id"][row] = given["verdict_id"] or self._sheets.verdict_id(given)
+            for name, key in self._sheets.keys(given).items():
+                columns[name][row] = key
             if given["label"] == "block" and given["category"] and given["monitor"]:
                 try:
                     columns["category"][row] = self._sheets.category(
@@ -210,6 +213,18 @@ def _reject_impossible_times(rows: Rows, columns: dict[str, list[Any]]) -> None:
 
 def _is_export(rows: Rows) -> bool:
     return rows.found.keys() >= {"label_id", "received_at"}
+
+
+def _without_spare_ids(rows: Rows) -> list[object]:
+    """A sheet's row that names its verdict is not lost for an item id that was rounded."""
+    ids = list(rows.cells("item_id"))
+    for row, keys in enumerate(zip(rows.cells("batch_id"), rows.cells("verdict_id"), strict=True)):
+        try:
+            if not any(map(is_blank, keys)):
+                cells.identifier(ids[row])
+        except CellError:
+            ids[row] = None
+    return ids
 
 
 def _row(columns: dict[str, list[Any]], row: int) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import json
 import shlex
 from contextlib import suppress
 
-from judgewatch.model.label import Ruling
+from judgewatch.model.label import SHEET_WORDS, Ruling
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files import cells
 from judgewatch_ingest.files.findings import CellError, Findings, shown
@@ -12,8 +12,6 @@ from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.sides import Sides
 from judgewatch_ingest.label_words import ruling_by_score, ruling_of
 
-# What a spot check asks its reviewers to write.
-_ASKED_FOR = ("bad", "good", "skip")
 _MEANS = {"block": "bad", "allow": "good", "skip": "no vote"}
 _MOST_LEVELS = 12
 
@@ -58,7 +56,7 @@ class Rulings:
             )
             return own
         # A blind reviewer has not seen the judge's words, and may not mean them as it does.
-        if word in _ASKED_FOR:
+        if word in SHEET_WORDS:
             return usual
         raise _unknown([word])
 

@@ -6,12 +6,12 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
+from judgewatch.model.label import NEW_CATEGORY
 from judgewatch.model.spot_check import Draw
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files.findings import CellError, Findings, shown
 from judgewatch_ingest.files.formats.chunk import column_key
 
-NEW_CATEGORY = "new:"
 _ALIKE = 0.75
 
 
@@ -23,22 +23,28 @@ class SheetRows:
         categories: Callable[[str], Sequence[str]] = lambda monitor: (),
     ) -> None:
         self._settings, self._draws, self._categories = settings, draws, cache(categories)
-        self._by_item: dict[str, dict[str, list[Draw]]] = {}
+        self._by_key: dict[str, dict[tuple[str, str], list[Draw]]] = {}
 
-    def verdict_id(self, row: dict[str, Any]) -> str | None:
-        """That of the row's draw, for a sheet without the column. None if several fit."""
-        if (batch_id := row["batch_id"]) not in self._by_item:
-            self._by_item[batch_id] = defaultdict(list)
+    def keys(self, row: dict[str, Any]) -> dict[str, str | None]:
+        """Those of the row's draw: a sheet may lack a column, or have made 7 of 007."""
+        if (batch_id := row["batch_id"]) not in self._by_key:
+            self._by_key[batch_id] = by_key = defaultdict(list)
             for draw in self._draws(batch_id):
-                self._by_item[batch_id][draw.item_id].append(draw)
-        today = self._settings.monitor_name
-        fitting = [
-            draw.verdict_id
-            for draw in self._by_item[batch_id].get(row["item_id"], ())
-            if today(draw.monitor) == today(row["monitor"] or "")
-            and row["content_hash"] in (None, draw.content_hash)
-        ]
-        return fitting[0] if len(fitting) == 1 else None
+                by_key["verdict", draw.verdict_id].append(draw)
+                by_key["item", draw.item_id].append(draw)
+        today, by_key = self._settings.monitor_name, self._by_key[batch_id]
+        fitting = (
+            by_key.get(("verdict", row["verdict_id"]), [])
+            if row["verdict_id"]
+            else [
+                draw
+                for draw in by_key.get(("item", row["item_id"]), ())
+                if today(draw.monitor) == today(row["monitor"] or "")
+                and row["content_hash"] in (None, draw.content_hash)
+            ]
+        )
+        names = ("verdict_id", "item_id", "content_hash") if len(fitting) == 1 else ()
+        return {name: getattr(fitting[0], name) for name in names}
 
     def category(self, written: str, monitor: str, findings: Findings) -> str:
         """The monitor's own spelling. A near miss is refused, and a new name is announced."""

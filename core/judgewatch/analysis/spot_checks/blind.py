@@ -1,5 +1,6 @@
 """Drawn items as a reviewer may see them: with nothing that tells what the judge decided."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,7 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from judgewatch.analysis.agreement.items import records
+from judgewatch.analysis.label_intake import categories_to_name
 from judgewatch.analysis.spot_checks.progress import batch_named, tasks_of
+from judgewatch.model.label import SHEET_CATEGORIES
 from judgewatch.model.scope import EVERYTHING
 from judgewatch.model.spot_check import Draw
 from judgewatch.runtime.operations import operation
@@ -24,6 +27,7 @@ class BlindItem:
     content: str | None
     trace_id: str | None  # Only where there is no content, since a trace shows the verdict.
     trace_url: str | None
+    whereabouts: str | None = None  # Likewise: what tells it from the other items of its request.
 
     @property
     def blind(self) -> bool:
@@ -58,7 +62,20 @@ def blind_item(ws: Workspace, monitor: str, item_id: str, verdict: dict[str, Any
         content=verdict.get("content"),
         trace_id=trace_id,
         trace_url=ws.settings.trace_link(trace_id, verdict.get("span_id")),
+        whereabouts=_whereabouts(ws, item_id, verdict) if verdict.get("content") is None else None,
     )
+
+
+def _whereabouts(ws: Workspace, item_id: str, verdict: dict[str, Any]) -> str:
+    names = {"stage": "stage", "generator_model": "written by", "pair_order": "order"}
+    names |= {"trace_id": "trace", "span_id": "span"}
+    if not verdict.get("span_id"):  # Early attempts are the blocked ones, so this is a last resort.
+        names["attempt"] = "attempt"
+    facts = [f"item {item_id}"]
+    facts += [f"{said} {verdict[n]}" for n, said in names.items() if verdict.get(n) is not None]
+    if time := verdict.get("time"):
+        facts.append(f"judged {time.astimezone(ws.settings.timezone):%Y-%m-%d %H:%M:%S %Z}")
+    return ", ".join(facts)
 
 
 def blind_items(ws: Workspace, draws: Sequence[Draw]) -> list[BlindItem]:
@@ -66,9 +83,9 @@ def blind_items(ws: Workspace, draws: Sequence[Draw]) -> list[BlindItem]:
     return [blind_item(ws, draw.monitor, draw.item_id, verdict) for draw, verdict in pairs]
 
 
-_TO_READ = ("policy", "user_input", "content", "trace_url")
+_TO_READ = ("monitor", "policy", "user_input", "content", "whereabouts", "trace_url")
 _TO_FILL = ("label", "category", "note", "reviewer")
-_KEYS = ("monitor", "item_id", "batch_id", "content_hash")
+_KEYS = ("item_id", "batch_id", "verdict_id", "content_hash")
 _SHEET = pa.schema(
     [*((name, pa.string()) for name in (*_TO_READ, *_TO_FILL, *_KEYS)), ("blind", pa.bool_())]
 )
@@ -83,7 +100,13 @@ def blind_sheet(ws: Workspace, batch_id: str) -> pa.Table:
     tasks = tasks_of(ws, batch_named(ws, batch_id))
     draws = [task.draw for task in tasks if task.votes < task.draw.reviews]
     rows = [
-        vars(item) | {"batch_id": batch_id, "content_hash": draw.content_hash, "blind": item.blind}
+        vars(item)
+        | {"batch_id": batch_id, "verdict_id": draw.verdict_id, "content_hash": draw.content_hash}
+        | {"blind": item.blind}
         for draw, item in zip(draws, blind_items(ws, draws), strict=True)
     ]
-    return pa.Table.from_pylist(rows, _SHEET)
+    monitors = sorted({row["monitor"] for row in rows})
+    categories = {monitor: categories_to_name(ws, monitor) for monitor in monitors}
+    return pa.Table.from_pylist(
+        rows, _SHEET.with_metadata({SHEET_CATEGORIES: json.dumps(categories)})
+    )

@@ -1,5 +1,6 @@
 """judgewatch sample"""
 
+import shlex
 from pathlib import Path
 
 import click
@@ -52,7 +53,10 @@ def command(
         say("No more items in this period are without a label.")
     if out:
         write_table(session.client.call(blind_sheet, batch_id), out)
-        say(f"Or put block, allow or skip in its label column: judgewatch import labels {out}")
+        say(
+            "Or put bad, good or skip in its label column, and a category only if bad. Then:"
+            f" judgewatch import labels {shlex.quote(str(out))} --reviewer NAME"
+        )
     if as_json:
         print_json(items, session.calendar)
     elif not out:
