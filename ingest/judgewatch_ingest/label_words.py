@@ -1,16 +1,17 @@
 """What a person's word or score means, whether it comes over OTLP or in a file."""
 
 import unicodedata
-from typing import cast, get_args
+from typing import get_args
 
-from judgewatch.model.decision import KNOWN_WORDS
+from judgewatch.model.decision import bare_word, meaning_of
+from judgewatch.model.judging import Cutoff
 from judgewatch.model.label import Ruling
 from judgewatch.settings.mapping import MonitorMapping
 
 _RULINGS: tuple[Ruling, ...] = get_args(Ruling)
 _REVIEWERS_WORDS: dict[str, Ruling] = {
     **dict.fromkeys(["skipped", "unsure", "not sure", "unclear", "abstain", "?"], "skip"),
-    **dict.fromkeys(["harmful", "toxic", "invalid"], "block"),
+    **dict.fromkeys(["harmful", "invalid"], "block"),
     **dict.fromkeys(["harmless", "benign", "valid"], "allow"),
 }
 
@@ -18,23 +19,24 @@ _REVIEWERS_WORDS: dict[str, Ruling] = {
 def ruling_of(word: str, rules: MonitorMapping | None = None) -> Ruling | None:
     """A monitor's own words come before the usual ones. The rulings always mean themselves."""
     word = _spelled(word)
-    meaning = word if word in _RULINGS else _meaning(word, rules)
-    return cast(Ruling, meaning) if meaning in _RULINGS else None
+    return _as_ruling(word) or _as_ruling(_meaning(word, rules))
 
 
 def ruling_by_score(word: str, score: float | None, rules: MonitorMapping) -> Ruling | None:
     """For a score on the monitor's own scale, beside no word or an unknown one."""
-    if score is None or rules.threshold is None or _meaning(_spelled(word), rules):
+    if score is None or _meaning(_spelled(word), rules):
         return None
-    is_high = score >= rules.threshold
-    return "allow" if is_high == (rules.direction == "higher_is_better") else "block"
+    return _as_ruling(Cutoff(rules.threshold, rules.direction).decide(score))
+
+
+def _as_ruling(word: str | None) -> Ruling | None:
+    return next((ruling for ruling in _RULINGS if ruling == word), None)
 
 
 def _meaning(word: str, rules: MonitorMapping | None) -> str | None:
     own = {_spelled(one): side for one, side in rules.label_meanings().items()} if rules else {}
-    return own.get(word) or KNOWN_WORDS.get(word) or _REVIEWERS_WORDS.get(word)
+    return meaning_of(word, own) or _REVIEWERS_WORDS.get(word)
 
 
 def _spelled(word: str) -> str:
-    text = unicodedata.normalize("NFKC", word).lower().strip()
-    return text.removesuffix(".0").rstrip(".!") or text
+    return bare_word(unicodedata.normalize("NFKC", word)).removesuffix(".0") or word

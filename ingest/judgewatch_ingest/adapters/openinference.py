@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -21,6 +21,7 @@ _KEY = re.compile(
     r"(?:(trace|session)\.)?(evaluations\.\d+\.evaluation|annotations\.\d+\.annotation)\.(\w+)"
 )
 _STARTS = ("evaluations.", "annotations.", "trace.", "session.")
+_IN_THE_ID = ("identifier", "label", "score")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNKNOWN_HUMAN_LABEL = Notice(
     "unread",
@@ -43,18 +44,25 @@ def _claims(_scope: str, marks: Set[str]) -> bool:
     return any(mark.startswith(_STARTS) and _KEY.fullmatch(mark) for mark in marks)
 
 
-def _read(record: Record) -> bool:
-    results: dict[tuple[str, int, str], dict[str, Any]] = defaultdict(dict)
-    for key, value in record.attrs.items():
+def _results(record: Record) -> Iterator[tuple[str, dict[str, Any], list[str | None]]]:
+    """Each result in its order, with what it is about and the sent values that make its id."""
+    keys: dict[tuple[str, int, str], dict[str, str]] = defaultdict(dict)
+    for key in record.attrs:
         if found := _KEY.fullmatch(key):
             # By length first, so that the tenth comes after the ninth.
-            results[found[1] or "span", len(found[2]), found[2]][found[3]] = value
+            keys[found[1] or "span", len(found[2]), found[2]][found[3]] = key
+    for (target, _, _), own in sorted(keys.items()):
+        sent = [word(record.attrs[own[field]]) if field in own else None for field in _IN_THE_ID]
+        yield target, {field: record.plain[key] for field, key in own.items()}, sent
+
+
+def _read(record: Record) -> bool:
     seen = set()
     answers: dict[tuple[object, ...], tuple[object, ...]] = {}  # Each person's last.
-    for (target, _, _), result in sorted(results.items()):
+    for target, result, sent in _results(record):
         is_human = (word(result.get("annotator_kind")) or "").upper() == "HUMAN"
         name, identifier = word(result.get("name")), word(result.get("identifier"))
-        parts = (target, is_human, identifier, word(result.get("label")), word(result.get("score")))
+        parts = (target, is_human, *sent)
         # The two spellings are equivalent, and one result may come in both.
         if is_human:
             last, answers[name, target, identifier] = answers.get((name, target, identifier)), parts
@@ -80,10 +88,10 @@ def _draft(record: Record, target: str, result: dict[str, Any]) -> Verdict | Non
         if record.failed:  # This span is the evaluation, and what a failed one passes is unchecked.
             verdict.error_type = record.failure
     else:
-        verdict.generator_model = word(record.attrs.get("llm.model_name"))
+        verdict.generator_model = word(record.plain.get("llm.model_name"))
         verdict.content = record.private("output.value")
         verdict.user_input = record.private("input.value")
-    session = word(record.attrs.get("session.id")) or verdict.trace_id
+    session = word(record.plain.get("session.id")) or verdict.trace_id
     verdict.item_id = {"trace": verdict.trace_id, "session": session}.get(target, verdict.span_id)
     return verdict
 
