@@ -6,7 +6,7 @@ import pytest
 
 from tests.emitters.sending import causes, decisions, deliver, read, request, span
 from tests.files.helpers import load, read_labels
-from tests.support.traffic import configure
+from tests.support.traffic import configure, store, verdict
 
 WORDS = '[monitors.pii]\nblock_labels = ["pass"]\nallow_labels = ["fail"]\naliases = ["old"]\n'
 SCALE = '[monitors.pii]\nthreshold = 3\ndirection = "higher_is_better"\nerror_labels = ["crash"]\n'
@@ -50,6 +50,16 @@ def test_a_plain_file_follows_the_monitor_s_words_and_says_so(ws):
     assert report.rejected == 1  # A rating need not be on the judge's scale.
     load(ws, "labels", "item_id,monitor,label\ne,pii,pass\n", allow=("pass",))
     assert ws.state.labels.history()[-1].label == "allow"
+
+
+def test_a_label_may_name_only_a_verdict_or_a_text(ws):
+    store(ws, [verdict("m", verdict_id="v1", item_id="a")])
+    load(ws, "labels", "verdict_id,content_hash,label\nv1,,block\nlater,,block\n,h1,allow\n")
+    assert [(x.verdict_id, x.content_hash, x.monitor) for x in ws.state.labels.history()] == [
+        ("v1", None, "m"),
+        ("later", None, None),
+        (None, "h1", None),
+    ]
 
 
 def test_unnamed_people_who_differ_on_one_span_are_pointed_out():

@@ -25,7 +25,7 @@ from judgewatch_ingest.files.source import Source
 
 _PIECE_LABELS = 100_000
 _PIECE_NOTES = 20_000_000  # Characters.
-_GIVE_A_NAME = "Give the reviewer's name. Pass --reviewer NAME."
+_GIVE_A_NAME = "Give the name with --reviewer NAME."
 
 
 def pieces(labels: Sequence[Label]) -> Iterator[list[Label]]:

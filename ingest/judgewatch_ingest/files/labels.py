@@ -28,12 +28,11 @@ _IDS = ("item_id", "span_id", "trace_id", "verdict_id")
 _WHO_AND_WHAT = (*KEYS, "monitor", "category", "reviewer")
 # Stored ids depend on these. The store tells apart labels that differ only in their content hash.
 _HASHED = (*_IDS, "monitor", "category", "reviewer", "label", "time", "note", "score", "batch_id")
-_NO_KEY = CellError("no item_id, span_id or trace_id", "Say which item the label is about.")
+_NO_KEY = CellError(
+    "no item_id, span_id, trace_id or verdict_id", "Say which item the label is about."
+)
 _WILD_TIME = CellError(
     "the time is before 1970 or over a day ahead", "Correct it, or check --date-order."
-)
-_NO_VERDICT = CellError(
-    "no stored verdict with an item has this id", "Import the verdicts first, or give the item_id."
 )
 
 
@@ -68,7 +67,7 @@ class LabelReader:
             if not (number or "label" in self._options.columns):
                 require_a_persons_column(self._findings.file, chunk, rows.found)
             columns = self._read(rows)
-            self._find_items(rows, columns)
+            self._find_items(columns)
             self._rule(rows, columns)
             _reject_impossible_times(rows, columns)
             hashes = row_ids("label row", {name: columns[name] for name in _HASHED})
@@ -110,7 +109,7 @@ class LabelReader:
             ]
         return columns
 
-    def _find_items(self, rows: Rows, columns: dict[str, list[Any]]) -> None:
+    def _find_items(self, columns: dict[str, list[Any]]) -> None:
         """A label that names only a verdict is about that verdict's item, for its monitor."""
         bare = {
             row: verdict_id
@@ -119,11 +118,9 @@ class LabelReader:
         }
         found = self._look_up(list(bare.values())) if bare else {}
         for row, verdict_id in bare.items():
-            if verdict_id not in found:
-                rows.reject(row, "verdict_id", _NO_VERDICT)
-                continue
-            for name, value in vars(found[verdict_id]).items():
-                columns[name][row] = columns[name][row] or value
+            if key := found.get(verdict_id):
+                for name, value in vars(key).items():
+                    columns[name][row] = columns[name][row] or value
 
     def _rule(self, rows: Rows, columns: dict[str, list[Any]]) -> None:
         for row, words in enumerate(columns["label"]):

@@ -28,10 +28,11 @@ class SheetRows:
     def keys(self, row: dict[str, Any]) -> dict[str, str | None]:
         """Those of the row's draw: a sheet may lack a column, or have made 7 of 007."""
         if (batch_id := row["batch_id"]) not in self._by_key:
-            self._by_key[batch_id] = by_key = defaultdict(list)
+            by_key: dict[tuple[str, str], list[Draw]] = defaultdict(list)
             for draw in self._draws(batch_id):
                 by_key["verdict", draw.verdict_id].append(draw)
                 by_key["item", draw.item_id].append(draw)
+            self._by_key[batch_id] = by_key
         today, by_key = self._settings.monitor_name, self._by_key[batch_id]
         fitting = (
             by_key.get(("verdict", row["verdict_id"]), [])

@@ -105,7 +105,7 @@ def blind_sheet(ws: Workspace, batch_id: str) -> pa.Table:
         | {"blind": item.blind}
         for draw, item in zip(draws, blind_items(ws, draws), strict=True)
     ]
-    monitors = sorted({row["monitor"] for row in rows})
+    monitors = sorted({ws.settings.monitor_name(draw.monitor) for draw in draws})
     categories = {monitor: categories_to_name(ws, monitor) for monitor in monitors}
     return pa.Table.from_pylist(
         rows, _SHEET.with_metadata({SHEET_CATEGORIES: json.dumps(categories)})
