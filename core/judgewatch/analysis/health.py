@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from judgewatch.analysis.clocks import clock_warnings
 from judgewatch.analysis.coverage import catalog, left_out
 from judgewatch.model.batch import NoticeKind
 from judgewatch.model.calendar import now
@@ -59,7 +60,7 @@ class Health:
 @operation(route="health")
 def data_health(ws: Workspace) -> Health:
     stored = catalog(ws)
-    seen = ws.notices.tallies()
+    seen = [*ws.notices.tallies(), *clock_warnings(ws)]
     tallies: list[Counted] = []
     cleared: list[Counted] = []
     for t in sorted(seen, key=lambda one: _WORST_FIRST.index(one.notice.kind)):

@@ -18,6 +18,7 @@ from judgewatch.store.dialect import naive_utc
 
 EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 FURTHEST_AHEAD = timedelta(days=1)
+TELEMETRY = ("span", "event", "log")  # The carriers whose times come from a clock.
 REDACTED = "[redacted]"
 _NO_ROWS = pa.RecordBatch.from_pylist([], VERDICT_SCHEMA)
 _NAMES = [
@@ -111,7 +112,7 @@ def _mend_times(columns: dict[str, pa.Array], arrival: datetime) -> None:
         pc.less(time, naive_utc(EARLIEST)), pc.greater(time, naive_utc(arrival + FURTHEST_AHEAD))
     )
     # A file's row may be undated; telemetry without a time has a broken clock.
-    is_telemetry = pc.is_in(columns["carrier"], pa.array(["span", "event", "log"]))
+    is_telemetry = pc.is_in(columns["carrier"], pa.array(TELEMETRY))
     wild = pc.coalesce(wild, is_telemetry)
     columns["time"] = pc.if_else(wild, pa.scalar(naive_utc(arrival), time.type), time)
     columns["clock_trouble"] = pc.or_(wild, pc.fill_null(columns["clock_trouble"], False))

@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from judgewatch.model.calendar import now
+from judgewatch.store.dialect import naive_utc
 from judgewatch.store.engine import Queries
 from judgewatch.store.tables import verdicts
 
@@ -37,14 +39,23 @@ class RecentIds:
 
     def screen(self, session: Queries, table: pa.Table) -> pa.Table:
         """Note verdicts that are about to be stored, and give those that may be stored already."""
-        steady = pc.and_(pc.invert(table["clock_trouble"]), pc.is_valid(table["time"]))
-        if self._since is None and (earliest := pc.min(table["time"].filter(steady)).as_py()):
-            self._start(session, earliest)
+        if self._since is None and (first := pc.min(table["time"].filter(_steady(table))).as_py()):
+            self._start(session, min(first, naive_utc(now())))
         if self._since is None:
             return table
-        is_covered = pc.and_kleene(steady, pc.greater_equal(table["time"], self._since)).to_numpy()
-        is_new = is_covered & ~self.note(table["verdict_id"])
+        is_new = self._covers(table) & ~self.note(table["verdict_id"])
         return table.slice(0, 0) if is_new.all() else table.filter(~is_new)
+
+    def are_new(self, table: pa.Table) -> NDArray[np.bool_]:
+        """Which verdicts are surely not stored at their times. It notes none."""
+        if self._since is None:
+            return np.zeros(table.num_rows, bool)
+        places, bits = _marks(table["verdict_id"], self._words)
+        return np.asarray(self._covers(table) & (self._words[places] & bits != bits))
+
+    def _covers(self, table: pa.Table) -> NDArray[np.bool_]:
+        is_later = pc.greater_equal(table["time"], self._since)
+        return np.asarray(pc.and_kleene(_steady(table), is_later).to_numpy())
 
     def note(self, ids: pa.ChunkedArray) -> NDArray[np.bool_]:
         """Gives which of them may have been noted before."""
@@ -71,6 +82,10 @@ class RecentIds:
         words = np.zeros(2 * room, np.uint64)
         np.bitwise_or.at(words, *_marks(ids, words))
         self._words, self._held, self._since = words, len(ids), since
+
+
+def _steady(table: pa.Table) -> pa.ChunkedArray:
+    return pc.and_(pc.invert(table["clock_trouble"]), pc.is_valid(table["time"]))
 
 
 def _marks(ids: pa.ChunkedArray, words: _Words) -> tuple[NDArray[np.intp], _Words]:

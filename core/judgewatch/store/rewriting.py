@@ -1,5 +1,6 @@
 """Changes stored verdicts, or rows shaped like them, and their rollups with them."""
 
+from datetime import UTC, datetime, timedelta
 from functools import reduce
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ from judgewatch.store.dialect import Expression, row_number_of
 from judgewatch.store.paging import pages
 from judgewatch.store.rollup_keeper import RollupKeeper
 from judgewatch.store.rollups import ROLLED_FROM, rolled
+from judgewatch.store.tables import verdicts
 
 
 def derive_again(
@@ -49,3 +51,23 @@ def take_out(session: Session, keeper: RollupKeeper, table: sa.Table, which: Exp
         rows = session.arrow(sa.select(*table.c[*ROLLED_FROM]).where(page))
         keeper.subtract(session, rolled(rows))
     return session.change(table.delete().where(which))
+
+
+def redating(which: Expression, seconds: int) -> sa.Update:
+    interval = sa.literal_column(f"INTERVAL '{seconds:d}' SECOND", sa.Interval)
+    return verdicts.update().where(which).values(time=verdicts.c.time + interval)
+
+
+def redate(
+    session: Session, keeper: RollupKeeper, which: Expression, seconds: int
+) -> list[datetime]:
+    """Add seconds to verdicts' times, and give the earliest times that this touches."""
+    touched = []
+    for page in pages(session, verdicts, which):
+        rows = session.arrow(sa.select(*verdicts.c[*ROLLED_FROM]).where(page))
+        times = pc.add(rows["time"], timedelta(seconds=seconds))
+        keeper.subtract(session, rolled(rows))
+        keeper.add(session, rolled(rows.drop_columns("time").append_column("time", times)))
+        touched += [pc.min(each).as_py().replace(tzinfo=UTC) for each in (rows["time"], times)]
+    session.change(redating(which, seconds))
+    return touched

@@ -15,6 +15,7 @@ from judgewatch.model.calendar import now
 from judgewatch.settings.schema import Settings
 from judgewatch.store import mapping
 from judgewatch.store.checkpointing import CheckpointTiming
+from judgewatch.store.clocks import Clocks
 from judgewatch.store.database import Database, Session
 from judgewatch.store.dialect import Expression, naive_utc
 from judgewatch.store.duplicates import without_duplicates
@@ -23,7 +24,7 @@ from judgewatch.store.expired import ExpiredCounts, Span
 from judgewatch.store.migrations import read_fact, write_fact
 from judgewatch.store.prepare import clock_notices, prepared
 from judgewatch.store.recent_ids import RecentIds
-from judgewatch.store.rewriting import derive_again, take_out
+from judgewatch.store.rewriting import derive_again, redate, take_out
 from judgewatch.store.rollup_keeper import RollupKeeper
 from judgewatch.store.rollups import rolled
 from judgewatch.store.rulings import has_ruling, keep_rulings, ruled
@@ -51,6 +52,7 @@ class VerdictWriter:
         self._recent_ids, self._checkpoints = RecentIds(), CheckpointTiming(local.path)
         self.keeper = RollupKeeper(settings.calendar)
         self.expired = ExpiredCounts(local, self.keeper)
+        self.clocks = Clocks(local, self.expired)
         self.apply_settings(settings)
 
     def earliest_change(self, since_revision: int) -> datetime | None:
@@ -102,11 +104,14 @@ class VerdictWriter:
         fresh = prepared(table, self.settings.content, arrival)
         appended: list[pa.Table] = []
         with self._transaction(appended) as (session, touched):
+            fresh = self.clocks.without_repeats(session, fresh, self._recent_ids)
             if fresh.num_rows:
                 anywhere = import_id is not None
                 fresh = without_duplicates(
                     session, fresh, anywhere=anywhere, recent=self._recent_ids
                 )
+                if import_id is None:
+                    fresh = self.clocks.corrected(session, fresh, arrival)
             unknown = fresh.num_rows
             fresh = self.expired.without_possible_repeats(fresh, notices)
             if fresh.num_rows:
@@ -149,6 +154,12 @@ class VerdictWriter:
             self._series = None
             touched.append(ALWAYS)
         return removed
+
+    def redate(self, condition: Expression, seconds: int) -> None:
+        """Add so many seconds to the times of some verdicts."""
+        with self.transaction() as (session, touched):
+            self._recent_ids = RecentIds()  # Some may move into the period that it vouches for.
+            touched += redate(session, self.keeper, condition, seconds)
 
     def remove_import(self, import_id: str) -> int:
         with self._lock:

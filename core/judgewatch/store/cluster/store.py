@@ -39,7 +39,8 @@ from judgewatch.store.expired import CLAIMED, Span, during, tallied
 from judgewatch.store.expired_table import expired_counts
 from judgewatch.store.migrations import read_fact, write_fact
 from judgewatch.store.prepare import prepared
-from judgewatch.store.rollups import rolled, slots_in
+from judgewatch.store.rewriting import redating
+from judgewatch.store.rollups import SLOT_SECONDS, rolled, slots_in
 from judgewatch.store.rulings import keep_rulings
 from judgewatch.store.series_limit import NAMES_IN_USE, release_unused
 from judgewatch.store.tables import STORED_SCHEMA, import_claims, table_of, verdicts
@@ -155,6 +156,10 @@ class ClusterStore(ClusterReader):
             if fresh.num_rows:
                 with self.trino.session() as session:
                     fresh = without_duplicates(session, fresh, anywhere=import_id is not None)
+                    fresh = self.clocks.without_repeats(session, fresh)
+                if import_id is None:
+                    with self.transaction() as (local, _):
+                        fresh = self.clocks.corrected(local, fresh, arrival)
             unknown = fresh.num_rows
             fresh = self.expired.without_possible_repeats(fresh, notices)
             with self.transaction() as (local, _):
@@ -219,6 +224,14 @@ class ClusterStore(ClusterReader):
                 self._series = None
                 touched.append(ALWAYS)
         return removed
+
+    def redate(self, condition: Expression, seconds: int) -> None:
+        with self._lock:
+            self.catch_up()
+            if old := set(filter(None, slots_of(self.trino, condition))):
+                near = seconds // SLOT_SECONDS * SLOT_SECONDS
+                new = {slot + near + step for slot in old for step in (0, SLOT_SECONDS)}
+                self._recounted(redating(condition, seconds), old | new)
 
     @contextmanager
     def amending(self) -> Iterator[tuple[Queries, list[datetime]]]:
