@@ -28,7 +28,7 @@ lint: $(VENV)/.development
 	$(BIN)/lint-imports
 
 check-install: $(VENV)/.development
-	$(BIN)/pytest tests/product/check_install.py
+	$(BIN)/pytest tests/product/check_install.py tests/product/check_sender.py
 
 bench: $(VENV)/.benchmarks $(if $(filter load.cluster,$(or $(ARGS),load.cluster)),$(CLUSTER_TOOLS)/.installed)
 	CLUSTER_TOOLS=$(CLUSTER_TOOLS) $(BIN)/python -m benchmarks $(ARGS)

@@ -1,20 +1,13 @@
 """Installs judgewatch as users do, outside the checkout. Slow, so `make check-install` runs it."""
 
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.product.installing import CHECKOUT, new_python, pip, wheel
 from tests.support.browser import visit
 from tests.support.otlp import post, span, totals
-
-CHECKOUT = Path(__file__).parents[2]
-
-
-def pip(python, *arguments):
-    subprocess.run([python, "-m", "pip", "--quiet", *map(str, arguments)], check=True)
 
 
 @pytest.fixture(params=["wheel", "git"])
@@ -23,13 +16,8 @@ def installed(request, tmp_path, monkeypatch):
     # A user's own modules must not be mistaken for ours.
     for name in ("ingest", "dashboard", "streamlit"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('imported a file of the user')")
-    source = f"git+{CHECKOUT.as_uri()}"
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
-    python = tmp_path / "venv/bin/python"
-    if request.param == "wheel":
-        pip(python, "wheel", "--no-deps", "--wheel-dir", tmp_path, CHECKOUT)
-        (source,) = tmp_path.glob("judgewatch-*.whl")
-    pip(python, "install", source)
+    source = wheel(CHECKOUT, tmp_path) if request.param == "wheel" else f"git+{CHECKOUT.as_uri()}"
+    pip(new_python(tmp_path), "install", source)
     return [tmp_path / "venv/bin/judgewatch"]
 
 
@@ -44,3 +32,23 @@ def test_serve_and_demo_work_from_a_clean_install(installed, serve, page, tmp_pa
     for path in ("", "categories", "incidents", "human_agreement", "spot_checks", "judge_bias"):
         visit(page, demo, path)
         expect(page.get_by_text("Simulated demo data")).to_be_visible()
+
+
+def test_the_sender_and_the_server_share_an_environment_and_either_can_leave(tmp_path):
+    server, sender = wheel(CHECKOUT, tmp_path), wheel(CHECKOUT / "sender", tmp_path)
+    python = new_python(tmp_path)
+
+    def modules():
+        code = (
+            "from judgewatch import emit; emit.verdict; import judgewatch, pkgutil;"
+            " print(*(module.name for module in pkgutil.iter_modules(judgewatch.__path__)))"
+        )
+        return subprocess.check_output([python, "-c", code], cwd=tmp_path, text=True).split()
+
+    pip(python, "install", "--no-deps", server, sender, "opentelemetry-api", "typing-extensions")
+    assert "cli" in modules()
+    pip(python, "uninstall", "--yes", "judgewatch-sender")
+    assert "cli" in modules()
+    pip(python, "install", "--no-deps", sender)
+    pip(python, "uninstall", "--yes", "judgewatch")
+    assert modules() == ["emit"]
