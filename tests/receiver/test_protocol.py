@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import zlib
 from datetime import UTC, datetime, timedelta
 
 import grpc
@@ -23,6 +22,7 @@ from tests.support.otlp import (
     totals,
     traces,
 )
+from tests.support.zipping import FORMS
 
 GZIPPED = PROTOBUF | {"Content-Encoding": "gzip"}
 EXPORT = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
@@ -39,25 +39,28 @@ def counted(served, cause):
     return sum(one["count"] for one in served.api("health")["counted"] if cause in one["cause"])
 
 
-def test_a_gzipped_body_lands_and_half_of_it_is_refused(served):
-    body = gzip.compress(traces([span(monitor="zipped") for _ in range(3)]).SerializeToString())
-    whole = served.http.post("/v1/traces", content=body, headers=GZIPPED)
+@pytest.mark.parametrize("form", FORMS)
+def test_a_zipped_body_lands_and_half_of_it_is_refused(served, form):
+    name, compress = FORMS[form]
+    headers = PROTOBUF | {"Content-Encoding": name}
+    spans = [span(monitor=form, content="long " * 300_000) for _ in range(3)]
+    body = compress(traces(spans).SerializeToString())
+    whole = served.http.post("/v1/traces", content=body, headers=headers)
     assert (whole.status_code, whole.content) == (200, b"")
+    assert served.http.post("/v1/traces", content=compress(b""), headers=headers).is_success
     before = counted(served, "cannot be decoded")
 
-    half = served.http.post("/v1/traces", content=body[: len(body) // 2], headers=GZIPPED)
+    half = served.http.post("/v1/traces", content=body[: len(body) // 2], headers=headers)
     assert half.status_code == 400
-    assert "gzip" in Status.FromString(half.content).message
-    assert totals(served)["zipped"] == (3, 0, 0, 0)
+    assert name in Status.FromString(half.content).message
+    assert totals(served)[form] == (3, 0, 0, 0)
     assert counted(served, "cannot be decoded") == before + 1
 
 
-def test_every_member_of_a_gzip_body_is_read_and_deflate_too(served):
-    one, two, three = (traces([span(monitor="members")]).SerializeToString() for _ in range(3))
+def test_every_member_of_a_gzip_body_is_read(served):
+    one, two = (traces([span(monitor="members")]).SerializeToString() for _ in range(2))
     served.http.post("/v1/traces", content=gzip.compress(one) + gzip.compress(two), headers=GZIPPED)
-    deflated = PROTOBUF | {"Content-Encoding": "deflate"}
-    served.http.post("/v1/traces", content=zlib.compress(three), headers=deflated)
-    assert totals(served)["members"] == (3, 0, 0, 0)
+    assert totals(served)["members"] == (2, 0, 0, 0)
 
 
 def test_one_verdict_in_both_encodings_is_one_row(served):

@@ -20,9 +20,10 @@ from tests.security.measuring import Usage
 from tests.security.rig import EXPORT
 from tests.support.commands import Served
 from tests.support.otlp import PROTOBUF, post, span, totals, traces
+from tests.support.zipping import FORMS
 
 MIB = 2**20
-JSON, GZIP = {"Content-Type": "application/json"}, {"Content-Encoding": "gzip"}
+JSON = {"Content-Type": "application/json"}
 # Far above what a refusal needs, and far below what reading the input would.
 MOST_CPU_SECONDS, MOST_MIB = 10, 512
 
@@ -60,11 +61,24 @@ def spans_json(spans):
     return b'{"resourceSpans":[{"scopeSpans":[{"spans":[' + spans + b"{}]}]}]}"
 
 
+def bomb(form, times):
+    name, compress = FORMS[form]
+    return lambda: compress(bytes(8 * MIB)) * times, PROTOBUF | {"Content-Encoding": name}, SIZE
+
+
 SIZE, PARTS = (413, "over 64 MiB"), (400, "1,000,000 spans")
 REQUESTS = {
     "large": (lambda: bytes(64 * MIB + 1), PROTOBUF, SIZE),
     "endless": (lambda: (bytes(MIB) for _ in range(600)), PROTOBUF, SIZE),
-    "8 GiB zipped": (lambda: gzip.compress(bytes(8 * MIB)) * 1024, PROTOBUF | GZIP, SIZE),
+    "8 GiB zipped": bomb("gzip", 1024),
+    "8 GiB in zstd": bomb("zstd", 1024),
+    "8 GiB in lz4": bomb("lz4", 1024),
+    "1 GiB in framed snappy": bomb("framed snappy", 128),
+    "a snappy block that claims 4 GiB": (
+        lambda: b"\xff\xff\xff\xff\x0f\0x",
+        PROTOBUF | {"Content-Encoding": "snappy"},
+        SIZE,
+    ),
     "empty spans": (lambda: nested(b"\x12\0" * 30 * MIB, 0x12, 0x0A), PROTOBUF, PARTS),
     "empty events": (
         lambda: nested(nested(b"\x5a\0" * 1000, 0x12) * 30_000, 0x12, 0x0A),

@@ -1,8 +1,6 @@
 """OTLP over HTTP."""
 
 import asyncio
-import zlib
-from collections.abc import AsyncIterator
 from typing import get_args
 
 from google.protobuf import json_format
@@ -14,6 +12,7 @@ from starlette.routing import Route
 
 from judgewatch.model.text import clean_text
 from judgewatch_ingest.access import Access
+from judgewatch_ingest.otlp.compression import COMPRESSIONS, unzipped
 from judgewatch_ingest.otlp.decode import Encoding
 from judgewatch_ingest.otlp.failures import RETRY_SECONDS, Failure, RefusalError
 from judgewatch_ingest.otlp.receiver import (
@@ -34,8 +33,6 @@ _ENCODINGS: dict[str, Encoding] = {
 }
 _SIGNALS: dict[str, AnySignal] = {signal: signal for signal in get_args(AnySignal)}
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
-_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
-_PIECE = 2**20
 _UPLOAD_SECONDS = 60
 
 
@@ -73,38 +70,26 @@ def _signal(request: Request) -> AnySignal:
 
 async def _body(request: Request, reservation: Reservation) -> bytes:
     compression = request.headers.get("content-encoding", "").strip().lower()
-    if compression not in ("", "identity", "none", "gzip", "deflate"):
-        raise RefusalError(Failure.UNSUPPORTED, "Compress with gzip, or not at all.")
-    is_zipped = compression in ("gzip", "deflate")
+    if compression not in ("", "identity", "none", *COMPRESSIONS):
+        kinds = ", ".join(COMPRESSIONS)
+        raise RefusalError(Failure.UNSUPPORTED, f"Compress with one of {kinds}, or not at all.")
     if int(request.headers.get("content-length", 0)) > REQUEST_LIMIT:
         raise RefusalError(Failure.TOO_LARGE, TOO_LARGE)
     pieces = []
     try:
         async with asyncio.timeout(_UPLOAD_SECONDS):
-            async for piece in _unzipped(request.stream()) if is_zipped else request.stream():
+            async for piece in request.stream():
                 reservation.grow(len(piece))
                 pieces.append(piece)
-    except zlib.error as error:
-        reason = f"The body is not whole gzip data ({error}). Send all of it, or drop the header."
-        raise RefusalError(Failure.UNDECODABLE, reason) from None
     except (ClientDisconnect, TimeoutError):
         raise RefusalError(Failure.UNDECODABLE, "The body stopped short. Send it again.") from None
+    if compression in COMPRESSIONS:
+        zipped, pieces = b"".join(pieces), []
+        reservation.grow(-len(zipped))
+        for piece in unzipped(compression, zipped):
+            reservation.grow(len(piece))
+            pieces.append(piece)
     return b"".join(pieces)
-
-
-async def _unzipped(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """Unzip a piece at a time, so that the size limit acts before memory is spent."""
-    stream = None
-    async for chunk in chunks:
-        while chunk:
-            if stream is None or stream.eof:  # A gzip file may have several members.
-                stream = zlib.decompressobj(_GZIP_OR_ZLIB)
-            yield stream.decompress(chunk, _PIECE)
-            chunk = stream.unused_data if stream.eof else stream.unconsumed_tail
-    if stream:
-        yield stream.flush()
-        if not stream.eof:
-            raise zlib.error("it ends early")
 
 
 def _reply(message: Message, encoding: Encoding) -> Response:
