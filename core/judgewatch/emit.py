@@ -23,7 +23,7 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
@@ -445,6 +445,15 @@ class _Outbox:
         self._drain()
         self._log_losses()
 
+    def pause(self) -> None:
+        """Wait out an export under way, unless the server is failing and that would take long."""
+        is_failing = any(time.monotonic() - at < 60 for at in list(self._failed_at.values()))
+        self._sending.acquire(timeout=0.1 if is_failing else 5)
+
+    def resume(self) -> None:
+        with suppress(RuntimeError):  # The pause timed out.
+            self._sending.release()
+
     def abandon(self) -> None:
         """Count as lost what the last flush left."""
         with _lock:
@@ -549,9 +558,10 @@ class _Sender:
     def __init__(self) -> None:
         handed_down = _handed_down().get(_SCOPE)
         self._configured = _Direct(_Address(*handed_down)) if handed_down else None
-        self._outbox = _Outbox()
+        self.outbox = _Outbox()
         self._pipelines: dict[int, _Pipeline] = {}
         self._watched: object = None
+        self._watches_uvicorn = False
         self._has_ended = False
         self._may_be_killed = False
         self._patient_from = 0.0
@@ -571,24 +581,24 @@ class _Sender:
             _complain("every verdict, since OTEL_SDK_DISABLED is true")
             return
         with _lock:
-            self._outbox.route = route = self._configured or self._pipeline() or self._default
+            self.outbox.route = route = self._configured or self._pipeline() or self._default
             self._watch_for_the_end()
         if not (isinstance(route, _Pipeline) and self._hand_over(route, record)):
-            self._outbox.put(route, record.detached())
+            self.outbox.put(route, record.detached())
         if self._has_ended or self._may_be_killed:
             self._wait_until_sent()
 
     def flush(self) -> None:
         for pipeline in list(self._pipelines.values()):
             if pipeline.unflushed:
-                self._outbox.put(pipeline, None)
-        self._outbox.flush()
+                self.outbox.put(pipeline, None)
+        self.outbox.flush()
 
     def _pipeline(self) -> _Pipeline | None:
         logger, tracer = _providers()
         for provider in filter(_exports, (logger, tracer)):
             if id(provider) not in self._pipelines:
-                pipeline = _Pipeline(provider, provider is tracer, self._outbox.lose)
+                pipeline = _Pipeline(provider, provider is tracer, self.outbox.lose)
                 self._pipelines[id(provider)] = pipeline
                 atexit.register(self._end)  # The last registered runs first: before its shutdown.
             return self._pipelines[id(provider)]
@@ -604,7 +614,7 @@ class _Sender:
         with _lock:
             pipeline.unflushed += 1
             if pipeline.unflushed % pipeline.STEP == 0:
-                self._outbox.put(pipeline, None)
+                self.outbox.put(pipeline, None)
         return True
 
     def _wait_until_sent(self) -> None:
@@ -614,15 +624,17 @@ class _Sender:
             if (waited := time.monotonic() - began) > 2:
                 self._patient_from = began + 10 * waited
         if self._has_ended:
-            self._outbox.abandon()
+            self.outbox.abandon()
 
     def _end(self) -> None:
-        if self is not _sender:  # A fork inherits its parent's exit handlers.
-            return
-        with _guarded("the last flush"):
+        if self is _sender:  # A fork inherits its parent's exit handlers.
             self._has_ended = True
+            self._last_flush()
+
+    def _last_flush(self) -> None:
+        with _guarded("the last flush"):
             self.flush()
-            self._outbox.abandon()
+            self.outbox.abandon()
 
     def _watch_for_the_end(self) -> None:
         process = multiprocessing.current_process()
@@ -640,6 +652,23 @@ class _Sender:
             if is_default and is_main and sys.platform != "win32":
                 _Termination(self._end)
             self._may_be_killed = signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+        if not self._watches_uvicorn and (uvicorn := sys.modules.get("uvicorn.server")):
+            server = getattr(signal.getsignal(signal.SIGTERM), "__self__", None)
+            if isinstance(server, getattr(uvicorn, "Server", ())):
+                self._watches_uvicorn = True
+                self._follow_shutdown(server)
+
+    def _follow_shutdown(self, server: Any) -> None:
+        """After a graceful shutdown, uvicorn kills its process with the signal that it caught."""
+        shutdown = server.shutdown
+
+        async def shut_down_and_flush(*args: Any, **kwargs: Any) -> None:
+            try:
+                await shutdown(*args, **kwargs)
+            finally:
+                self._last_flush()
+
+        server.shutdown = shut_down_and_flush
 
 
 def _handed_down() -> dict[str, Any]:
@@ -700,7 +729,12 @@ def _start_afresh() -> None:
 
 
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_start_afresh)
+    # A child that is forked in the middle of a gRPC call can hang at its own first call.
+    os.register_at_fork(
+        before=lambda: _sender and _sender.outbox.pause(),
+        after_in_parent=lambda: _sender and _sender.outbox.resume(),
+        after_in_child=_start_afresh,
+    )
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from tests.receiver.services import Service
 from tests.receiver.test_emit import *  # noqa: F403  They run here too, on the oldest SDK.
 
 SENDER = CHECKOUT / "sender"
-HOSTS = ("gunicorn", "opentelemetry-distro", "opentelemetry-exporter-otlp-proto-grpc")
+HOSTS = ("gunicorn", "uvicorn", "opentelemetry-distro", "opentelemetry-exporter-otlp-proto-grpc")
 
 
 def oldest_allowed():
@@ -66,19 +66,32 @@ def test_opentelemetry_instrument_loses_none(service, served, traces, logs):
     assert {row["service"] for row in service.rows()} == {"shop"}
 
 
-@pytest.mark.parametrize("flags", [[], ["--preload"]])
-def test_gunicorn_loses_none_as_workers_are_replaced_and_stopped(service, flags):
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "service:wsgi --max-requests=8",
+        "service:wsgi --preload",
+        "service:asgi --worker-class=uvicorn.workers.UvicornWorker --preload",
+    ],
+)
+def test_gunicorn_loses_none(service, flags):
     service.write("""
+        emit._GATHER_SECONDS = 600  # So that only the flush at the end sends anything.
         emit.configure(URL)
-        def app(environ, start_response):
+        async def asgi(scope, receive, send):
+            assert scope["type"] == "http"
+            emit.verdict(MONITOR, "allow")
+            await send({"type": "http.response.start", "status": 200})
+            await send({"type": "http.response.body"})
+        def wsgi(environ, start_response):
             emit.verdict(MONITOR, "allow")
             start_response("200 OK", [])
             return [b""]
     """)
     with socket.create_server(("127.0.0.1", 0)) as port:
-        options = [f"--bind=fd://{port.fileno()}", "--workers=2", "--max-requests=8", *flags]
+        options = [f"--bind=fd://{port.fileno()}", "--workers=2"]
         with subprocess.Popen(
-            [service.python.with_name("gunicorn"), *options, "service:app"],
+            [service.python.with_name("gunicorn"), *options, *flags.split()],
             cwd=service.folder,
             env=service.env,
             pass_fds=[port.fileno()],

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
@@ -19,7 +20,7 @@ def pip(python, *arguments):
 
 
 def wheel(project, folder):
-    built = folder / f"wheel-of-{project.name}"
+    built = Path(tempfile.mkdtemp(dir=folder))
     pip(sys.executable, "wheel", "--no-deps", "--wheel-dir", built, project)
     (found,) = built.iterdir()
     return found

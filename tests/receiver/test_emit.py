@@ -191,6 +191,25 @@ def test_workers_send_all_to_the_address_that_their_parent_configured(service, m
     assert {row["service"] for row in service.rows()} == {"batch"}
 
 
+def test_a_fork_during_an_export_over_grpc_loses_nothing(service, served):
+    done = service(
+        """
+        import multiprocessing, time
+        processes = multiprocessing.get_context("fork")
+        for step in range(8):
+            emit.verdict(MONITOR, "allow")
+            time.sleep(emit._GATHER_SECONDS + step / 500)
+            (worker := processes.Process(target=emit.verdict, args=[MONITOR, "allow"])).start()
+            worker.join(60)
+            worker.kill()
+            emit.flush()
+        """,
+        OTEL_EXPORTER_OTLP_PROTOCOL="grpc",
+        OTEL_EXPORTER_OTLP_ENDPOINT=f"http://{served.grpc}",
+    )
+    assert service.allowed() == 16, done.stderr
+
+
 def test_workers_flush_the_applications_provider(service):
     service(TRACER, WORKERS, "set_up_tracing(); run_workers('fork')")
     assert service.allowed() == 80
