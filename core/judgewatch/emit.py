@@ -15,7 +15,6 @@ This file is the whole of the judgewatch-sender distribution, so it imports noth
 import atexit
 import copy
 import logging
-import multiprocessing.util
 import os
 import signal
 import sys
@@ -47,6 +46,7 @@ _BATCH_SIZE = 512 * _VERDICT_SIZE
 _QUEUE_SIZE = 64 * 2**20
 _GATHER_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 15
+_SLOW_SECONDS = 5
 _FLUSH_SECONDS = 60
 _MOST_REFUSALS = 5
 
@@ -316,7 +316,11 @@ class _Direct:
         self.address = address
         self._sdk = import_module(f"opentelemetry.sdk.{_OLD}logs")
         self._resources = import_module("opentelemetry.sdk.resources")
-        self._defaults = self._resources.Resource.create(address.inherited_names)
+        try:
+            self._defaults = self._resources.Resource.create(address.inherited_names)
+        except RuntimeError:  # It uses a thread pool, which is closed once the main thread ends.
+            inherited = self._resources.Resource(address.inherited_names)
+            self._defaults = self._resources.OTELResourceDetector().detect().merge(inherited)
         self._exporter = _exporter(address)
         self._provider: Any = None
         self._batch: list[Any] = []
@@ -441,14 +445,15 @@ class _Outbox:
         self._log_losses(unless_within=60)
         self._has_work.set()
 
-    def flush(self) -> None:
-        self._drain()
+    def flush(self) -> bool:
+        was_sent = self._drain()
         self._log_losses()
+        return was_sent
 
     def pause(self) -> None:
         """Wait out an export under way, unless the server is failing and that would take long."""
         is_failing = any(time.monotonic() - at < 60 for at in list(self._failed_at.values()))
-        self._sending.acquire(timeout=0.1 if is_failing else 5)
+        self._sending.acquire(timeout=0.1 if is_failing else _SLOW_SECONDS)
 
     def resume(self) -> None:
         with suppress(RuntimeError):  # The pause timed out.
@@ -498,8 +503,9 @@ class _Outbox:
                 batches = list(self._batches)
             failed = {route for route, at in self._failed_at.items() if at >= began}
             for batch in batches:
-                is_due = batch.route not in failed and time.monotonic() < deadline
-                if is_due and not self._deliver(batch):
+                if time.monotonic() > deadline:
+                    return False
+                if batch.route not in failed and not self._deliver(batch):
                     failed.add(batch.route)
             if self.route and self.route not in failed and not self._report(self.route):
                 return False
@@ -588,11 +594,11 @@ class _Sender:
         if self._has_ended or self._may_be_killed:
             self._wait_until_sent()
 
-    def flush(self) -> None:
+    def flush(self) -> bool:
         for pipeline in list(self._pipelines.values()):
             if pipeline.unflushed:
                 self.outbox.put(pipeline, None)
-        self.outbox.flush()
+        return self.outbox.flush()
 
     def _pipeline(self) -> _Pipeline | None:
         logger, tracer = _providers()
@@ -619,11 +625,12 @@ class _Sender:
 
     def _wait_until_sent(self) -> None:
         """Where nothing will flush later. A server that is down holds the caller up only rarely."""
+        was_sent = False
         if (began := time.monotonic()) >= self._patient_from:
-            self.flush()
-            if (waited := time.monotonic() - began) > 2:
+            was_sent = self.flush()
+            if (waited := time.monotonic() - began) > _SLOW_SECONDS or not was_sent:
                 self._patient_from = began + 10 * waited
-        if self._has_ended:
+        if self._has_ended and not was_sent:
             self.outbox.abandon()
 
     def _end(self) -> None:
@@ -633,10 +640,12 @@ class _Sender:
 
     def _last_flush(self) -> None:
         with _guarded("the last flush"):
-            self.flush()
-            self.outbox.abandon()
+            if not self.flush():
+                self.outbox.abandon()
 
     def _watch_for_the_end(self) -> None:
+        import multiprocessing.util
+
         process = multiprocessing.current_process()
         if process is not self._watched:
             self._watched = process
@@ -644,6 +653,7 @@ class _Sender:
             if multiprocessing.parent_process():
                 # These children leave by os._exit, which runs no exit handler.
                 multiprocessing.util.Finalize(None, self._end, exitpriority=0)
+                self._has_ended = multiprocessing.util.is_exiting()
                 # Leaving `with Pool()`, or its parent's exit, ends a daemon by SIGTERM.
                 self._may_be_killed = process.daemon
         if self._may_be_killed:
@@ -673,6 +683,8 @@ class _Sender:
 
 def _handed_down() -> dict[str, Any]:
     """What multiprocessing gives every child. Unlike the environment, no other program gets it."""
+    import multiprocessing
+
     config: dict[str, Any] = vars(multiprocessing.current_process())["_config"]
     return config
 
@@ -731,8 +743,8 @@ def _start_afresh() -> None:
 if sys.platform != "win32":
     # A child that is forked in the middle of a gRPC call can hang at its own first call.
     os.register_at_fork(
-        before=lambda: _sender and _sender.outbox.pause(),
-        after_in_parent=lambda: _sender and _sender.outbox.resume(),
+        before=lambda: _sender.outbox.pause() if _sender else None,
+        after_in_parent=lambda: _sender.outbox.resume() if _sender else None,
         after_in_child=_start_afresh,
     )
 

@@ -145,7 +145,7 @@ def test_importing_it_loads_nothing_but_opentelemetry(service):
         print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
     """
     loaded = subprocess.check_output([service.python, "-c", dedent(code)], text=True).split()
-    assert set(loaded) - {"typing_extensions", "importlib_metadata", "zipp", "__mp_main__"} == {
+    assert set(loaded) - {"typing_extensions", "importlib_metadata", "zipp"} == {
         "judgewatch",
         "opentelemetry",
     }
@@ -236,6 +236,22 @@ def test_a_worker_that_is_stuck_outside_python_can_still_be_terminated(service):
         assert not is_stuck
     """)
     assert service.allowed() == 1
+
+
+def test_threads_that_outlive_a_workers_target_lose_none(service):
+    done = service("""
+        import multiprocessing, threading
+        def judge():
+            threading.main_thread().join()
+            for _ in range(5):
+                emit.verdict(MONITOR, "allow")
+        def start_judges():
+            for _ in range(3):
+                threading.Thread(target=judge).start()
+        emit.configure(URL)
+        multiprocessing.get_context("fork").Process(target=start_judges).start()
+    """)
+    assert service.allowed() == 15, done.stderr
 
 
 def test_a_verdict_from_a_later_exit_handler_is_sent(service):
