@@ -370,7 +370,8 @@ def test_what_a_wrapped_tracer_samples_away_is_reported(service):
 
 def test_an_outage_loses_only_what_overflows_and_that_is_reported(service, served, tmp_path):
     back = tmp_path / "back"
-    with Relay(served, lambda _: None if back.exists() else 503) as relay:
+    # As from a proxy with no backend. The exporter would spend seconds retrying a 503.
+    with Relay(served, lambda _: None if back.exists() else 404) as relay:
         done = service(
             f"""
             emit.configure("{relay.url}", service=MONITOR)
@@ -381,7 +382,6 @@ def test_an_outage_loses_only_what_overflows_and_that_is_reported(service, serve
             open("{back}", "w").close()
             emit.flush()
             """,
-            OTEL_EXPORTER_OTLP_TIMEOUT="0.7",
         )
     assert (service.allowed(), logged_drops(done, "queue full")) == (64, 16)
     assert service.reported() == {"queue full": 16}
