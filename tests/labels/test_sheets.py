@@ -8,10 +8,13 @@ import pytest
 from openpyxl import load_workbook
 
 from judgewatch.analysis.agreement.sources import stored_batches
+from judgewatch.analysis.exports import export_labels
 from judgewatch.analysis.imports import undo_import
 from judgewatch.analysis.spot_checks.blind import blind_sheet
 from judgewatch.analysis.spot_checks.drawing import sample
+from judgewatch.analysis.spot_checks.progress import discard_batch
 from judgewatch.model.calendar import now
+from judgewatch.model.label import Label
 from judgewatch.model.spot_check import NO_BAND, Draw, SpotCheck, Stratum
 from judgewatch.model.verdict import stable_id
 from judgewatch.runtime.client import LocalClient
@@ -19,8 +22,8 @@ from judgewatch_ingest.files.importing import import_files
 from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.writers import FORMATS, table_bytes
 from tests.files.helpers import load, stream
-from tests.labels.reviewing import ALL
-from tests.support.traffic import HOUR, MONDAY, configure, store, verdict
+from tests.labels.reviewing import ALL, row
+from tests.support.traffic import HOUR, MONDAY, configure, store, verdict, verdicts
 
 ANSWERS = ["bad", "good", "good", "good"]
 OTHERS = ["bad", "bad", "good", "good"]
@@ -89,6 +92,25 @@ def test_a_sheet_that_comes_again_with_its_name_is_one_reviewer_s(ws, sheet):
     load(ws, "labels", content, reviewer="reviewer-2")
     load(ws, "labels", filled(sheet, OTHERS))
     assert by_reviewer(ws) == {"reviewer-1": 4, "reviewer-2": 4, "anonymous": 4}
+
+
+def test_also_when_it_was_stored_without_verdict_ids(ws, sheet):
+    keys = sheet.select(["monitor", "item_id", "batch_id", "content_hash"]).to_pylist()
+    usual = {"origin": "sample", "import_id": "earlier"}
+    ws.add_labels([Label(label_id=x["item_id"], label="allow", **x, **usual) for x in keys])
+    load(ws, "labels", filled(sheet, ["good"] * 4), reviewer="reviewer-1")
+    assert by_reviewer(ws) == {"reviewer-1": 4}
+
+
+def test_a_sheet_keeps_its_weights_after_its_batch_was_discarded(ws):
+    store(ws, verdicts(allow=180, block=20))
+    drawn = sample(ws, ALL, 20, seed=1)
+    sheet = blind_sheet(ws, drawn[0].batch_id)
+    discard_batch(ws, drawn[0].batch_id)
+    load(ws, "labels", filled(sheet, ["bad"] * 20), reviewer="reviewer-1")
+    assert (row(ws).design, row(ws).missed.estimate) == ("sampled", pytest.approx(180, rel=0.1))
+    exported = export_labels(ws, ALL).read_all().to_pylist()
+    assert [x["probability"] for x in exported] == [one.probability for one in drawn]
 
 
 def test_a_name_in_one_row_is_for_the_whole_sheet(ws, sheet):
@@ -208,7 +230,7 @@ def test_each_row_comes_back_as_a_label_on_its_own_draw(ws, one_request):
 
 
 def test_rows_tell_items_apart_and_nothing_of_the_decision(one_request):
-    assert [row["whereabouts"] for row in one_request.to_pylist()] == [
+    assert [one["whereabouts"] for one in one_request.to_pylist()] == [
         None,
         None,
         "item 007, stage input, judged 2026-03-02 02:00:00 UTC",

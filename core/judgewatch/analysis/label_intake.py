@@ -44,6 +44,8 @@ def effects_of_labels(ws: Workspace, labels: list[Label], earlier: list[Label]) 
     before = [*(signed.get(label.label_id, label) for label in stored), *earlier]
     known = {label.label_id for label in before}
     given = identified(labels, before, arrival)
+    if all(label.label_id in known for label in given):
+        return Effects(replaced=[], named=named, unnamed_too=[], copy_of=None)
     news = [given[n] for n in last_words(given, arrival) if given[n].label_id not in known]
     history = History(before, [], arrival)
     own = [(history.standing(new), new) for new in news]
@@ -56,7 +58,7 @@ def effects_of_labels(ws: Workspace, labels: list[Label], earlier: list[Label]) 
         replaced=[(old, new) for old, new in own if old and not same_answer(new, old)],
         named=named,
         unnamed_too=[label for label in unnamed if label and label.import_id],
-        copy_of=_copy_of(labels, before) if news else None,
+        copy_of=_copy_of(labels, before),
     )
 
 
@@ -78,6 +80,8 @@ def _named(
     taken = {label.label_id for label in stored}
     for reviewer, said in _by_reviewer(labels).items():
         new = {key: x for key, x in said.items() if key not in said_before.get(reviewer, ())}
+        # A sheet's labels may have been stored without the verdict id that they now come with.
+        new |= {unsigned(replace(x, verdict_id=None)): x for x in new.values() if x.batch_id}
         whole = [key for key, old in imports.items() if all(unsigned(x) in new for x in old)]
         unnamed = [old for key in whole for old in imports[key]]
         if reviewer != ANONYMOUS and 2 * len(unnamed) >= len(said):
@@ -110,7 +114,7 @@ def _by_reviewer(labels: Sequence[Label]) -> dict[str, dict[Hashable, Label]]:
 
 @operation
 def draws_of_batch(ws: Workspace, batch_id: str) -> list[Draw]:
-    """None, if it was drawn in another store."""
+    """Empty, if it was drawn in another store."""
     batch = ws.kept(State).batches().get(batch_id)
     return list(batch.draws) if batch else []
 
