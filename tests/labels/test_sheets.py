@@ -169,12 +169,14 @@ def one_request(ws):
         x["verdict_id"]: x["content_hash"]
         for x in ws.verdicts.database.rows(ws.verdicts.select(ALL))
     }
-    about = {"stratum": 0, "monitor": "safety", "item_id": "007", "reviews": 1}
+    about = {"monitor": "safety", "item_id": "007", "reviews": 1}
     draws = [
-        Draw(verdict_id=v.verdict_id, content_hash=hashes[v.verdict_id], **about) for v in judged
+        Draw(stratum=n % 2, verdict_id=v.verdict_id, content_hash=hashes[v.verdict_id], **about)
+        for n, v in enumerate(judged)
     ]
-    stratum = Stratum(
-        monitor="safety", side="allow", band=NO_BAND, categories="", items=4, probability=1
+    strata = tuple(
+        Stratum(monitor="safety", side=side, band=NO_BAND, categories="", items=2, probability=p)
+        for side, p in (("block", 1), ("allow", 0.5))
     )
     frame = {"first_verdict": MONDAY, "last_verdict": MONDAY + 3 * HOUR, "environments": ()}
     batch = SpotCheck(
@@ -182,7 +184,7 @@ def one_request(ws):
         created_at=now(),
         scope=ALL,
         score_cuts={},
-        strata=(stratum,),
+        strata=strata,
         draws=tuple(draws),
         **frame,
     )
@@ -227,6 +229,11 @@ def test_each_row_comes_back_as_a_label_on_its_own_draw(ws, one_request):
             for x in ws.state.labels.history()
         ] == [(stable_id(n), "007", "b1", "1", n < 2) for n in range(4)], route
         undo_import(ws, report.import_id)
+
+
+def test_each_label_is_exported_with_its_own_draw_s_chance(ws, one_request):
+    load(ws, "labels", filled(one_request, ["bad"] * 4), reviewer="reviewer-1")
+    assert export_labels(ws, ALL).read_all()["probability"].to_pylist() == [1, 0.5] * 2
 
 
 def test_rows_tell_items_apart_and_nothing_of_the_decision(one_request):

@@ -13,22 +13,26 @@ from judgewatch.runtime.workspace import Workspace
 def with_chances(ws: Workspace, labels: list[Label]) -> list[Label]:
     if not (batches := ws.kept(State).batches()):
         return labels
-    # By item, then by batch and monitor.
+    # By verdict and by item, then by batch and monitor. One item id may have several draws.
     drawn: dict[str | None, dict[tuple[str | None, str | None], float]] = defaultdict(dict)
     for batch in batches.values():
         for draw in batch.draws:
-            drawn[draw.item_id][batch.id, draw.monitor] = batch.strata[draw.stratum].probability
-    frame = joined(ws).frame[["item_id", "time", "labels", "chance", "drawn", "stratum_name"]]
+            for key in (draw.verdict_id, draw.item_id):
+                drawn[key][batch.id, draw.monitor] = batch.strata[draw.stratum].probability
+    columns = ["verdict_id", "item_id", "time", "labels", "chance", "drawn", "stratum_name"]
+    frame = joined(ws).frame[columns]
     # Of the monitors that share a label, the one that it was drawn for comes last, and wins.
     frame = frame[frame["chance"] > 0].sort_values(["drawn", "stratum_name"], na_position="first")
     rows = {label.label_id: row for row in records(frame) for label in row["labels"]}
 
     def completed(label: Label) -> Label:
-        own = label.probability or drawn[label.item_id].get((label.batch_id, label.monitor))
+        draws = drawn.get(label.verdict_id) or drawn[label.item_id]
+        own = label.probability or draws.get((label.batch_id, label.monitor))
         if (row := rows.get(label.label_id)) is None:
             return replace(label, probability=own)
         if row["drawn"] and not own:
-            own = next(iter(drawn[row["item_id"]].values()), row["chance"])
+            draws = drawn.get(row["verdict_id"]) or drawn[row["item_id"]]
+            own = next(iter(draws.values()), row["chance"])
         return replace(
             label, probability=own, overall_probability=row["chance"], stratum=row["stratum_name"]
         )
