@@ -121,8 +121,7 @@ def _item(item: BlindItem) -> None:
 def _without_content(item: BlindItem) -> None:
     with st.container(border=True):
         st.markdown(state_badge("Not blind"))
-        trace = f" in trace {item.trace_id}" if item.trace_id else ""
-        st.text(f"No content is stored for item {item.item_id}{trace}.", width="stretch")
+        st.text(f"No content is stored for {item.whereabouts}.", width="stretch")
         if item.trace_url:
             st.page_link(item.trace_url, label=":primary[Read it in its trace]")
         st.caption(
