@@ -1,7 +1,6 @@
 """Turns counts by category set into counts by series, each over its right denominator."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -54,16 +53,17 @@ def _categories_in(counts: pd.DataFrame, settings: Settings) -> dict[str, Catego
 
 
 def series_counts(
-    ws: Workspace, scope: Scope, grain: Grain | int | None = None, by: Sequence[str] = ()
+    ws: Workspace, scope: Scope, grain: Grain | int | None = None, *, folded: bool = True
 ) -> pd.DataFrame:
     """The store's measures for each monitor (`category` is NaN) and each of its categories.
 
     A finding's `allowed` is every decided verdict that was not blocked for it, so that
     blocked / (blocked + allowed) is the rate of every row. Its unchecked counts are the monitor's.
+    Unless it is asked for verdicts, the parts of a judging are `folded` into one.
     """
-    counts = ws.verdicts.counts(scope, ("monitor", "categories", *by), grain)
+    counts = ws.verdicts.counts(scope, ("monitor", "categories"), grain, folded=folded)
     known = monitor_categories(ws)
-    keys = ["monitor", *by, *([] if grain is None else ["bucket"])]
+    keys = ["monitor", *([] if grain is None else ["bucket"])]
     totals = _summed(counts, keys)
     named = counts[counts["categories"].notna()]
     names = pd.DataFrame(
@@ -86,11 +86,13 @@ def series_counts(
     return rows.sort_values(order, na_position="first", ignore_index=True)
 
 
-def monitor_counts(ws: Workspace, scope: Scope, grain: Grain | int | None = None) -> pd.DataFrame:
+def monitor_counts(
+    ws: Workspace, scope: Scope, grain: Grain | int | None = None, *, folded: bool = True
+) -> pd.DataFrame:
     """The rows of `series_counts` that are of whole monitors, at half the cost."""
     keys = ["monitor", *([] if grain is None else ["bucket"])]
-    counts = ws.verdicts.counts(scope, ("monitor",), grain).sort_values(keys, ignore_index=True)
-    return counts.assign(category=pd.Series(dtype="str"))
+    counts = ws.verdicts.counts(scope, ("monitor",), grain, folded=folded)
+    return counts.sort_values(keys, ignore_index=True).assign(category=pd.Series(dtype="str"))
 
 
 def _summed(counts: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from judgewatch.analysis import reused_ids
 from judgewatch.analysis.clocks import clock_warnings
 from judgewatch.analysis.coverage import catalog, left_out
 from judgewatch.model.batch import NoticeKind
@@ -67,6 +68,11 @@ def data_health(ws: Workspace) -> Health:
         n = t.notice
         one = Counted(n.kind, n.cause, n.subject, t.count, t.last_at, n.remedy, n.settings_lines)
         (cleared if _has_cleared(ws, t) else tallies).append(one)
+    tallies += [
+        Counted("warning", reused_ids.CAUSE, x.monitor, x.ids, x.last_at, reused_ids.REMEDY, "")
+        for x in reused_ids.monitors_reusing_ids(ws)
+    ]
+    tallies.sort(key=lambda one: _WORST_FIRST.index(one.kind))
     undecided = ws.cached("undecided", lambda: undecided_groups(ws), stale_seconds=5)
     failures = [
         f"{name.rpartition('.')[2].replace('_', ' ').capitalize()}: {reason}"

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.agreement.joined import in_scope, joined, newest
+from judgewatch.analysis.agreement.joined import in_scope, joined
 from judgewatch.analysis.agreement.matching import StrayLabel
-from judgewatch.analysis.agreement.traffic import traffic_totals
+from judgewatch.analysis.agreement.study import Study
+from judgewatch.analysis.agreement.units import units
 from judgewatch.analysis.agreement.weights import Sample, Traffic
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.operations import operation
@@ -15,26 +16,29 @@ from judgewatch.runtime.workspace import Workspace
 
 
 def reviewed_verdicts(ws: Workspace, scope: Scope) -> pd.DataFrame:
-    """Each monitor's newest verdict in scope on each item that has a vote.
+    """One row for each monitor and each item or request in scope that has a vote.
 
     Beside the verdict's columns are `truth` (block or allow), `bad`, `reviewer_score`, the
     current `labels`, and `status`: counted, disputed or picked.
     """
-    return newest(in_scope(ws, joined(ws).frame, scope))
+    return units(in_scope(ws, joined(ws).frame, scope))
 
 
 def labelled_verdicts(ws: Workspace, scope: Scope) -> pd.DataFrame:
     """The reviewed verdicts that count in estimates, with the items each stands for.
 
-    `sample_weight` sums to the monitor's traffic among blocked, allowed and unchecked items.
+    `sample_weight` sums to the monitor's traffic that its labels cover.
     """
-    reviewed = reviewed_verdicts(ws, scope)
-    frame = reviewed[reviewed["status"] == "counted"].reset_index(drop=True)
-    totals = traffic_totals(ws, scope, joined(ws).rejudging)
+    return weighted(Study(ws, scope, joined(ws))).query("stands").reset_index(drop=True)
+
+
+def weighted(study: Study) -> pd.DataFrame:
+    """Its counted units. One that `stands` for no traffic has a `sample_weight` of 0."""
+    frame = study.reviewed[study.reviewed["status"] == "counted"].reset_index(drop=True)
     weights, sample = np.zeros(len(frame)), Sample.of(frame)
     for monitor, rows in frame.groupby("monitor").indices.items():
-        traffic = Traffic.of(totals[totals["monitor"] == monitor])
-        weights[rows] = sample.where(rows).weights(traffic)
+        traffic = Traffic.of(study.traffic[study.traffic["monitor"] == monitor])
+        weights[rows], _ = sample.where(rows).weigh(traffic)
     return frame.assign(sample_weight=weights)
 
 

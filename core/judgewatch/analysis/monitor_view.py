@@ -64,12 +64,15 @@ def monitor_view(ws: Workspace, scope: Scope, monitor: str) -> MonitorView:
 
 
 def _describe(total: Rate) -> str:
+    if total.one_sided:
+        return f"{total.monitor} has no rate, as only one of its answers is understood."
     if total.block_rate is None:
         return f"{total.monitor} decided none of its {counted(total.total, 'verdict')}."
     verb = "would have blocked" if 0 < total.not_enforced == total.blocked else "blocked"
-    decided = counted(total.decided, "decided verdict")
+    decided = counted(total.decided_items, "decided item" if total.in_parts else "decided verdict")
     if total.is_thin:
-        return f"{total.monitor} {verb} {total.blocked} of {decided}: too little data for a rate."
+        share = f"{total.blocked_items} of {decided}"
+        return f"{total.monitor} {verb} {share}: too little data for a rate."
     unchecked = f", and {percent(total.unchecked_rate)} of its traffic went unchecked"
     return (
         f"{total.monitor} {verb} {percent(total.block_rate)} of {decided}"

@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
 
 import numpy as np
+from pydantic import AliasChoices, Field
 
 from judgewatch.analysis.categories import monitor_categories, monitor_counts, series_counts
 from judgewatch.analysis.cluster.receivers import complete_until
 from judgewatch.model.calendar import Grain
 from judgewatch.model.estimate import Estimate
-from judgewatch.model.scope import Scope
+from judgewatch.model.scope import EVERYTHING, Scope
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.mapping import CategoryKind
 from judgewatch.stats.proportions import weighted_share, wilson
+from judgewatch.store.rollups import MEASURES
 
-THIN = 30  # Under so many decided verdicts, a rate is shown as too little data.
+THIN = 30  # Under so many decided items, a rate is shown as too little data.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +31,10 @@ class Rate:
     blocked: int
     errors: int
     undecided: int
+    # What the rate is of. They are less than the verdicts where a monitor checks in parts.
+    # A review that was closed in format 1 holds only the verdicts.
+    allowed_items: Annotated[int, Field(validation_alias=AliasChoices("allowed_items", "allowed"))]
+    blocked_items: Annotated[int, Field(validation_alias=AliasChoices("blocked_items", "blocked"))]
     block_rate: float | None
     interval: Estimate | None
     effective_size: float  # The decided count, less where unequal weights cost precision.
@@ -35,10 +42,16 @@ class Rate:
     not_enforced: int  # Blocks that were only logged.
     weighted: bool  # The rates allow for trace sampling; the counts never do.
     partial: bool  # The bucket is unfinished, or the period cuts it.
+    in_parts: bool = False
+    one_sided: bool = False  # Only one of its answers is understood, so there is no rate.
 
     @property
     def decided(self) -> int:
         return self.allowed + self.blocked
+
+    @property
+    def decided_items(self) -> int:
+        return self.allowed_items + self.blocked_items
 
     @property
     def total(self) -> int:
@@ -46,7 +59,7 @@ class Rate:
 
     @property
     def is_thin(self) -> bool:
-        return self.decided < THIN
+        return self.decided_items < THIN
 
 
 @operation(route="rates")
@@ -54,19 +67,25 @@ def rates(
     ws: Workspace, scope: Scope, by: Grain | None = None, categories: bool = True
 ) -> list[Rate]:
     """Block rates for each monitor and each of its categories, over the period or by bucket."""
-    counts = (series_counts if categories else monitor_counts)(ws, scope, by)
+    count = series_counts if categories else monitor_counts
+    counts = items = count(ws, scope, by, folded=False)
+    if ws.verdicts.parts.monitors(scope):
+        keys = ["monitor", "category", *(["bucket"] if by else [])]
+        items = counts[keys].merge(count(ws, scope, by), how="left")[list(MEASURES)].fillna(0)
     share, size = weighted_share(
-        counts["blocked"],
-        counts["allowed"],
-        counts["weighted_blocked"],
-        counts["weighted_allowed"],
-        counts["squared_weights"],
+        items["blocked"],
+        items["allowed"],
+        items["weighted_blocked"],
+        items["weighted_allowed"],
+        items["squared_weights"],
     )
     low, high = wilson(share, size)
     unchecked = counts["weighted_errors"] + counts["weighted_undecided"]
     everything = unchecked + counts["weighted_allowed"] + counts["weighted_blocked"]
     raw = counts[["allowed", "blocked", "errors", "undecided"]].sum(axis=1)
     counts = counts.assign(
+        allowed_items=items["allowed"].astype(int),
+        blocked_items=items["blocked"].astype(int),
         share=share,
         sample_size=size,
         low=low,
@@ -74,13 +93,13 @@ def rates(
         unchecked=(unchecked / everything).where(counts["errors"] + counts["undecided"] > 0, 0),
         weighted=np.abs(everything - raw) > 1e-6 * raw,
     )
-    kinds = monitor_categories(ws)
+    kinds, one_sided = monitor_categories(ws), _one_sided(ws)
     starts = {at: at.to_pydatetime() for at in counts["bucket"].unique()} if by else {}
     cut = {at for at in starts.values() if by and _is_cut(ws, scope, by, at)}
     rows = []
     for row in counts.itertuples():
         bucket = starts[row.bucket] if by else None
-        is_decided = row.allowed + row.blocked > 0
+        is_decided = row.allowed_items + row.blocked_items > 0 and row.monitor not in one_sided
         rows.append(
             Rate(
                 monitor=row.monitor,
@@ -91,6 +110,8 @@ def rates(
                 blocked=row.blocked,
                 errors=row.errors,
                 undecided=row.undecided,
+                allowed_items=row.allowed_items,
+                blocked_items=row.blocked_items,
                 block_rate=row.share if is_decided else None,
                 interval=Estimate(row.share, row.low, row.high) if is_decided else None,
                 effective_size=row.sample_size,
@@ -98,9 +119,18 @@ def rates(
                 not_enforced=row.not_enforced,
                 weighted=row.weighted,
                 partial=bucket in cut,
+                in_parts=(row.allowed_items, row.blocked_items) != (row.allowed, row.blocked),
+                one_sided=row.monitor in one_sided,
             )
         )
     return rows
+
+
+def _one_sided(ws: Workspace) -> set[str]:
+    """Monitors that have only allowed or only blocked. Their undecided answer may be the other."""
+    counts = ws.cached("by monitor", lambda: ws.verdicts.counts(EVERYTHING))
+    lacks_a_side = (counts["allowed"] > 0) != (counts["blocked"] > 0)
+    return set(counts["monitor"][lacks_a_side & (counts["undecided"] > 0)])
 
 
 def _is_cut(ws: Workspace, scope: Scope, grain: Grain, start: datetime) -> bool:

@@ -10,6 +10,11 @@ def follow_settings_and_save_counts(ws: Workspace) -> None:
     ws.notices.flush()
 
 
+@routine(seconds=5)
+def fold_parts(ws: Workspace) -> None:
+    ws.verdicts.parts.fold(may_wait=True)
+
+
 @routine(seconds=60)
 def compact_rollups(ws: Workspace) -> None:
     ws.verdicts.compact()

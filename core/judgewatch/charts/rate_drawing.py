@@ -145,7 +145,7 @@ class RateDrawing:
         return (
             f"<b>{self._calendar.say(start, self._history.grain)}</b><br>"
             f"{percent(point.block_rate)} ({percent_range(point.interval)})<br>"
-            f"{point.blocked:,} of {point.decided:,} blocked, "
+            f"{point.blocked_items:,} of {point.decided_items:,} blocked, "
             f"{point.total - point.decided:,} unchecked"
         )
 

@@ -7,6 +7,7 @@ from typing import Literal
 from judgewatch.model.scope import Scope
 
 Side = Literal["block", "allow", "unchecked"]
+SIDES: tuple[Side, ...] = ("block", "allow", "unchecked")
 NO_BAND = -1
 
 
@@ -45,3 +46,5 @@ class SpotCheck:
     score_cuts: dict[str, tuple[float, ...]]
     strata: tuple[Stratum, ...]
     draws: tuple[Draw, ...]  # In the order of review, which is random.
+    # Batches of format 1 drew only the newest item of each request.
+    of_all_items: bool = False

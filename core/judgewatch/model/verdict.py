@@ -13,6 +13,8 @@ from judgewatch.model.text import clean_name, clean_text
 
 CATEGORY_MARK = "\x1f"
 OTHER = "(other)"
+# What a missing id becomes when a program turns it into text.
+NO_ID = ("None", "none", "null", "NULL", "nil", "undefined", "nan", "NaN", "N/A", "unknown")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -96,6 +98,10 @@ def _array(values: tuple[object, ...], kind: pa.DataType) -> pa.Array:
 def stable_id(*parts: object) -> str:
     """Hash source values into an id. Stored ids depend on it, so it must never change."""
     return blake2b(_joined(parts), digest_size=16).hexdigest()
+
+
+def hash_of_content(text: str) -> str:
+    return stable_id(text)[:16]
 
 
 def twin_key(*parts: object) -> int:

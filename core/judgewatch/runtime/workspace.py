@@ -34,7 +34,6 @@ class Workspace:
 
     def __init__(self, folder: Folder | None = None, settings: Settings | None = None) -> None:
         self.folder = folder
-        self.serving = False
         self.routine_failures: dict[str, str] = {}
         self._file = SettingsFile(folder, settings)
         settings = self._file.settings
@@ -65,6 +64,14 @@ class Workspace:
         if self.cluster:
             self.cluster.close()
         self.database.close()
+
+    @property
+    def serving(self) -> bool:
+        return self.verdicts.is_live
+
+    @serving.setter
+    def serving(self, is_live: bool) -> None:
+        self.verdicts.is_live = is_live
 
     @property
     def settings(self) -> Settings:

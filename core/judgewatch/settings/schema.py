@@ -27,6 +27,7 @@ class MonitorSettings(
 ):
     owner: str | None = None
     retired: bool = False
+    checks_in_parts: bool = False  # Different texts in one request are chunks, not drafts.
 
 
 _DEFAULT_MONITOR = MonitorSettings()

@@ -108,13 +108,15 @@ class Evidence:
         return share_estimate(self.in_blocked)
 
     def missed(self) -> Estimate | None:
+        if not self.blocked + self.allowed:
+            return None
         count = bad_count(self.allowed, self.in_allowed)
         at_most = self.in_allowed_at_most and bad_count(self.allowed, self.in_allowed_at_most)
         return replace(count, high=max(count.high, at_most.high)) if count and at_most else count
 
     def false_blocks(self) -> Estimate | None:
         caught = bad_count(self.blocked, self.in_blocked)
-        if caught is None:
+        if caught is None or not self.blocked + self.allowed:
             return None
         return Estimate(*(self.blocked - n for n in (caught.estimate, caught.high, caught.low)))
 

@@ -14,6 +14,8 @@ from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
 from judgewatch.store.buckets import bucket_key, bucket_starts
 from judgewatch.store.dialect import Expression, epoch_seconds
+from judgewatch.store.items import NEEDED, placed
+from judgewatch.store.remedies import items_of
 from judgewatch.store.tables import verdicts
 from judgewatch.store.verdicts import VerdictStore
 
@@ -106,15 +108,17 @@ def score_counts(store: VerdictStore, scope: Scope, bins: Mapping[str, Binning])
 
 
 def passes_by_attempt(store: VerdictStore, scope: Scope, most: int) -> pd.DataFrame:
-    query = store.select(
-        scope,
-        _v.attempt,
-        _count(_v.decision.in_(("allow", "block"))).label("decided"),
-        _count(_v.decision == "allow").label("allowed"),
-        sa.func.avg(sa.case((_SCORED, _v.score))).label("mean_score"),
+    numbered = store.select(scope, *_v[*NEEDED, "score"]).where(_v.attempt.is_not(None))
+    c = placed(numbered, store.settings).c
+    query = sa.select(
+        c.attempt,
+        _count(c.decision.in_(("allow", "block"))).label("decided"),
+        _count(c.decision == "allow").label("allowed"),
+        sa.func.avg(sa.case((c.decision != "error", c.score))).label("mean_score"),
     )
-    attempts = query.where(_v.attempt.is_not(None)).group_by(_v.attempt)
-    return store.database.frame(attempts.order_by(_v.attempt).limit(most))
+    return store.database.frame(
+        query.where(c.leads).group_by(c.attempt).order_by(c.attempt).limit(most)
+    )
 
 
 def no_verdicts(store: VerdictStore) -> pd.DataFrame:
@@ -151,7 +155,7 @@ def judged_in_two_orders(store: VerdictStore, scope: Scope) -> pd.DataFrame:
 
 
 def shared_scores(store: VerdictStore, scope: Scope) -> pd.DataFrame:
-    """Every score on a sample of each monitor's items that another monitor scored too."""
+    """Each item's score, on a sample of each monitor's requests that another monitor scored too."""
 
     def scores(*columns: Expression) -> sa.Select[*tuple[object, ...]]:
         return store.select(scope, *columns).where(_SCORED).correlate(None)
@@ -161,8 +165,8 @@ def shared_scores(store: VerdictStore, scope: Scope) -> pd.DataFrame:
     drawn = sa.func.min_by(shared.c.item_id, shared.c.lot, sa.literal_column(str(SAMPLE)))
     samples = scores(drawn.label("drawn")).join(shared, shared.c.item_id == _v.item_id)
     rows = store.database.rows(samples.group_by(_v.monitor))
-    found = rulings_on(store, scope, "item_id", (item for row in rows for item in row["drawn"]))
-    return found.dropna(subset="score")
+    requests = {item for row in rows for item in row["drawn"] if item}
+    return items_of(store, scope, requests, (*RULING, "item")).dropna(subset="score").iloc[::-1]
 
 
 def rulings_on(

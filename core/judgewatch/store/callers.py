@@ -6,8 +6,9 @@ import pandas as pd
 import sqlalchemy as sa
 
 from judgewatch.model.scope import Scope
-from judgewatch.store.dialect import epoch_seconds, floor_to, number
-from judgewatch.store.rollups import SLOT_SECONDS, measures_of, summed
+from judgewatch.store.dialect import number
+from judgewatch.store.parts import corrections
+from judgewatch.store.rollups import SLOT_SECONDS, measured, summed_by_step
 from judgewatch.store.tables import verdicts
 from judgewatch.store.verdicts import VerdictStore
 
@@ -40,14 +41,14 @@ def heavy_callers(store: VerdictStore, during: Scope, before: Scope) -> list[str
 def caller_counts(
     store: VerdictStore, scope: Scope, callers: Sequence[str], by: Sequence[str]
 ) -> pd.DataFrame:
-    """As `VerdictStore.counts` by quarter hour, for some callers only."""
+    """As folded `VerdictStore.counts` by quarter hour, for some callers only."""
     names = ("caller", *by)
-    each = store.select(
-        scope,
-        floor_to(epoch_seconds(verdicts.c.time), SLOT_SECONDS).label("bucket"),
-        *(verdicts.c[name] for name in names),
-        *(value.label(name) for name, value in measures_of(verdicts).items()),
+    each = [store.select(scope, *measured(names)).where(verdicts.c.caller.in_(callers))]
+    if in_parts := store.parts.monitors(scope):
+        each.append(corrections(store, scope.only(*in_parts), names))
+    rows = sa.union_all(*each).subquery()
+    theirs = sa.select(rows).where(rows.c.caller.in_(callers)).subquery()
+    frame = store.database.frame(summed_by_step(theirs, names, SLOT_SECONDS))
+    return frame.assign(
+        bucket=pd.to_datetime(frame.pop("slot"), unit="s", utc=True).dt.as_unit("us")
     )
-    rows = each.where(verdicts.c.caller.in_(callers)).subquery()
-    frame = store.database.frame(summed(rows, (rows.c[name] for name in ("bucket", *names))))
-    return frame.assign(bucket=pd.to_datetime(frame["bucket"], unit="s", utc=True).dt.as_unit("us"))

@@ -13,6 +13,8 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
+from judgewatch.model.scope import Scope
+
 Expression = sa.ColumnElement[Any]
 TRINO_TYPES: dict[str, pa.DataType] = {
     "varchar": pa.string(),
@@ -28,6 +30,13 @@ TRINO_TYPES: dict[str, pa.DataType] = {
 
 def naive_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC).replace(tzinfo=None)
+
+
+def between(time: Expression, scope: Scope) -> Expression:
+    return sa.and_(
+        time >= naive_utc(scope.since) if scope.since else sa.true(),
+        time < naive_utc(scope.until) if scope.until else sa.true(),
+    )
 
 
 def number(value: int) -> Expression:
@@ -81,6 +90,26 @@ class _Quotient(_Spelled):
 class _Identity(_Spelled):
     inherit_cache = True
     duckdb, trino = "{0}", "{1}"
+
+
+class _Matches(_Spelled):
+    inherit_cache, type = True, sa.Boolean()
+    duckdb, trino = "regexp_matches({}, {})", "regexp_like({}, {})"
+
+
+class _JoinedSet(_Spelled):
+    inherit_cache, type = True, sa.String()
+    duckdb = "array_to_string(list_sort(list_distinct({})), '')"
+    trino = "array_join(array_sort(array_distinct({})), '')"
+
+
+def matches(text: Expression, pattern: str) -> Expression:
+    return _Matches(text, pattern)
+
+
+def joined_set(texts: Expression) -> Expression:
+    """An array's distinct texts, in order, as one."""
+    return _JoinedSet(texts)
 
 
 def epoch_seconds(moment: Expression) -> Expression:

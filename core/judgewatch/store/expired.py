@@ -19,7 +19,7 @@ import sqlalchemy as sa
 from judgewatch.model.batch import Notice
 from judgewatch.model.scope import Scope
 from judgewatch.settings.schema import Settings
-from judgewatch.store import mapping
+from judgewatch.store import items, mapping
 from judgewatch.store.database import Database, Session
 from judgewatch.store.dialect import (
     Expression,
@@ -35,7 +35,7 @@ from judgewatch.store.expired_table import expired_counts as counts
 from judgewatch.store.paging import pages
 from judgewatch.store.rollup_keeper import RollupKeeper
 from judgewatch.store.rollups import MEASURES, SLOT_SECONDS, measures_of, summed_by_step
-from judgewatch.store.tables import ITEM_KEYS, ROLLED_BY, import_claims, verdicts
+from judgewatch.store.tables import ROLLED_BY, import_claims, verdicts
 from judgewatch.store.thresholds import score_on, side_of, threshold_of
 
 Select = sa.Select[*tuple[Any, ...]]
@@ -200,29 +200,27 @@ def during(span: Span) -> Expression:
 def tallied(due: Expression, step: Span, settings: Settings, claimed: sa.FromClause) -> Select:
     """The counts that stand for the verdicts `due`. `claimed` has the rows of `CLAIMED`."""
     threshold = threshold_of(_v.monitor, _v.time, settings)
-    item = sa.func.coalesce(*_v[ITEM_KEYS])
-    newest_first = [_v[name].desc() for name in ("time", "received_at", "verdict_id")]
-
-    def is_superseded(*apart: Expression) -> Expression:
-        same = [_v.monitor, item, *apart]
-        return sa.func.row_number().over(partition_by=same, order_by=newest_first) > 1
-
     made = {
         "threshold": threshold,
         "side": side_of(threshold),
         "imports": sa.func.nullif(sa.func.concat_ws(",", _v.import_id, claimed.c.ids), ""),
-        "superseded": is_superseded(),
-        "superseded_in_version": is_superseded(_v.judge_version),
         "minute": quotient(epoch_seconds(_v.time), 60),
     }
-    named = [*_v[EXPIRED_KEYS], *(value.label(name) for name, value in made.items())]
-    rows = (
-        sa.select(*named, due.label("due"))
+    read = _v[*dict.fromkeys((*EXPIRED_KEYS, *items.NEEDED))]
+    verdicts_near = (
+        sa.select(*read, *(value.label(name) for name, value in made.items()), due.label("due"))
         .select_from(verdicts.outerjoin(claimed, claimed.c.row_id == _v.verdict_id))
         .where(during((step[0], step[1] + _REJUDGED_WITHIN)))
-        .subquery()
     )
-    keys = rows.c[*EXPIRED_KEYS, *made]
+    placed = items.placed(verdicts_near, settings)
+    c = placed.c
+    flags = {
+        "superseded": c.leads & items.is_superseded(placed),
+        "superseded_in_version": c.leads & items.is_superseded(placed, c.judge_version),
+        "is_part": ~c.leads,
+    }
+    rows = sa.select(placed, *(value.label(name) for name, value in flags.items())).subquery()
+    keys = rows.c[*EXPIRED_KEYS, "threshold", "side", "imports", *flags, "minute"]
     # In this order all but the last two columns come in runs, which take next to no room.
     query = sa.select(*keys, sa.func.count().label("verdicts")).where(rows.c.due)
     return query.group_by(*keys).order_by(*keys)

@@ -22,4 +22,5 @@ expired_counts = sa.Table(
     sa.Column("superseded_in_version", sa.Boolean),
     sa.Column("minute", sa.BigInteger),  # From the epoch.
     sa.Column("verdicts", sa.BigInteger),
+    sa.Column("is_part", sa.Boolean),  # Another verdict stands for the same judging.
 )

@@ -9,35 +9,41 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from judgewatch.model.label import Label
+from judgewatch.model.label_keys import spellings
 from judgewatch.model.scope import Scope
+from judgewatch.model.verdict import NO_ID
+from judgewatch.store import items
 from judgewatch.store.database import Database
 from judgewatch.store.dialect import identity_of, naive_utc
 from judgewatch.store.engine import with_utc
-from judgewatch.store.tables import ITEM_KEYS, labels, records, verdicts
-from judgewatch.store.verdicts import VerdictStore
+from judgewatch.store.tables import LABEL_KEYS, labels, records, verdicts
+from judgewatch.store.verdicts import Select, VerdictStore
 
 ID_PREFIXES = 16**4
-_ITEM = sa.func.coalesce(*(verdicts.c[name] for name in ITEM_KEYS))
 _ROW = identity_of(verdicts.c.verdict_id)
-_AGE = ["time", "received_at", "verdict_id"]
 
 
 def oldest_first(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.sort_values(_AGE, na_position="first", ignore_index=True)
+    return frame.sort_values(list(items.AGE), na_position="first", ignore_index=True)
 
 
 def keys_of(given: Iterable[Label]) -> set[str]:
-    return {key for label in given for key in (label.item_id, label.span_id, label.trace_id) if key}
+    keys = set()
+    for label in given:
+        ids = {*spellings(label), label.verdict_id} - {None, *NO_ID}
+        keys |= ids or {label.content_hash}
+    return {key for key in keys if key}
 
 
 def verdicts_on_items_of(store: VerdictStore, given: Sequence[Label]) -> pd.DataFrame:
-    return verdicts_on_items(store, keys_of(given))
+    found = verdicts_on_items(store, keys_of(given))
+    return found.assign(item_id=items.request_ids(found))
 
 
 def verdicts_on_items(store: VerdictStore, keys: set[str]) -> pd.DataFrame:
     """Every verdict on any item that the keys lead to, oldest first."""
     found = verdicts_with(store, keys)
-    if further := set(found["item_id"].tolist()) - keys:
+    if further := requests_in(found) - keys:
         found = pd.concat([found, verdicts_with(store, further)]).drop_duplicates("verdict_id")
     return oldest_first(found)
 
@@ -45,10 +51,7 @@ def verdicts_on_items(store: VerdictStore, keys: set[str]) -> pd.DataFrame:
 def verdicts_with(
     store: VerdictStore, keys: Collection[str], since: datetime | None = None
 ) -> pd.DataFrame:
-    """The verdicts that have one of the keys. `since` leaves out older ones, but no undated one.
-
-    A verdict with no item id is its own item, so that it can be drawn and labelled too.
-    """
+    """The verdicts that have one of the keys. `since` leaves out older ones, but no undated one."""
     table = pa.table({"key": pa.array(list(keys), pa.string())})
     moment = verdicts.c.time
     recent = (moment >= naive_utc(since)) | moment.is_(None) if since else sa.true()
@@ -57,43 +60,15 @@ def verdicts_with(
         found = sa.union(
             *(
                 sa.select(_ROW).where(recent, verdicts.c[name].in_(sa.select(wanted)))
-                for name in ITEM_KEYS
+                for name in LABEL_KEYS
             )
         )
         query = sa.select(verdicts).where(recent, _ROW.in_(found))
-        return _with_items(session.frame(query if keys else sa.select(verdicts).limit(0)))
+        return session.frame(query if keys else sa.select(verdicts).limit(0))
 
 
-def _with_items(frame: pd.DataFrame) -> pd.DataFrame:
-    items = frame["item_id"]
-    for name in ITEM_KEYS[1:]:
-        items = items.fillna(frame[name])
-    return frame.assign(item_id=items)
-
-
-def item_counts(
-    store: VerdictStore, scope: Scope, by: Sequence[str], apart: Sequence[str] = ()
-) -> pd.DataFrame:
-    """Items by their newest verdict's `decision`: `stored`, and `whole` with trace weights.
-
-    An item counts once for each value of the columns `apart`. Unlike the rollups, this reads
-    every verdict in scope.
-    """
-    newest_first = [verdicts.c[name].desc().nulls_last() for name in _AGE]
-    item = [verdicts.c.monitor, _ITEM, *(verdicts.c[name] for name in apart)]
-    ranked = store.select(
-        scope,
-        *(verdicts.c[name] for name in (*by, "decision", "weight")),
-        sa.func.row_number().over(partition_by=item, order_by=newest_first).label("age"),
-    ).subquery()
-    keys = [ranked.c[name] for name in (*by, "decision")]
-    whole = sa.func.sum(sa.func.coalesce(ranked.c.weight, 1.0))
-    query = sa.select(*keys, sa.func.count().label("stored"), whole.label("whole"))
-    frame = store.database.frame(query.where(ranked.c.age == 1).group_by(*keys))
-    if not store.expired.reach(scope):
-        return frame
-    both = pd.concat([frame, store.expired_items(scope, by)])
-    return both.groupby([*by, "decision"], dropna=False, as_index=False).sum()
+def requests_in(frame: pd.DataFrame) -> set[str]:
+    return set(items.request_ids(frame).tolist())
 
 
 def drawable(
@@ -102,6 +77,7 @@ def drawable(
     """For each monitor and decision, the verdicts whose id starts with one of so many hex values.
 
     Ids are hashes, so a run of prefixes from a random `first` is a random part of the traffic.
+    Only those that are `current` stand for an item: no other part leads, and none is newer.
     """
     runs = pa.Table.from_pylist(
         [
@@ -109,17 +85,26 @@ def drawable(
             for (monitor, decision), count in prefixes.items()
         ]
     )
-    v = verdicts.c
-    names = ("monitor", "decision", "categories", "score", "content_hash", *_AGE)
-    columns: list[Any] = [_ITEM.label("item_id"), *(v[name] for name in names)]
     with store.database.session() as session, session.bound("runs", runs) as run:
-        is_in_run = (v.verdict_id >= run.c.first) & (v.verdict_id < run.c.last)
-        query = store.select(scope, *columns).where(
-            v.monitor == run.c.monitor,
-            v.decision == run.c.decision,
-            run.c.whole | is_in_run | (v.verdict_id < run.c.wrapped),
-        )
-        return session.frame(query)
+
+        def in_runs(query: Select, v: Any) -> Select:
+            is_in_run = (v.verdict_id >= run.c.first) & (v.verdict_id < run.c.last)
+            return query.where(
+                v.monitor == run.c.monitor,
+                v.decision == run.c.decision,
+                run.c.whole | is_in_run | (v.verdict_id < run.c.wrapped),
+            )
+
+        request = items.request_id(verdicts)
+        requests = in_runs(store.select(scope, request), verdicts.c).correlate(None)
+        related = store.select(scope, *verdicts.c[*items.NEEDED, "score"])
+        rows = items.placed(related.where(request.in_(requests)), store.settings)
+        ranked = sa.select(
+            *rows.c["item_id", "monitor", "decision", "score", "content_hash", *items.AGE],
+            rows.c.found.label("categories"),
+            (rows.c.leads & ~items.is_superseded(rows)).label("current"),
+        ).subquery()
+        return session.frame(in_runs(sa.select(ranked), ranked.c))
 
 
 def _run_of_ids(first: int, prefixes: int) -> dict[str, object]:

@@ -12,9 +12,14 @@ from judgewatch.store.durable import move_into_place, remove_database, rewrite_d
 from judgewatch.store.expired_table import expired_counts
 from judgewatch.store.tables import facts, metadata
 
+
+def _count_parts(session: Session) -> None:
+    session.execute(sa.text("ALTER TABLE expired_counts ADD COLUMN is_part BOOLEAN"))
+
+
 # STEPS[n] turns format n + 1 into format n + 2. Append only. A new table is created unasked,
 # but still needs a step, so that older releases refuse the store.
-STEPS: list[Callable[[Session], None]] = []
+STEPS: list[Callable[[Session], None]] = [_count_parts]
 
 
 def current_format() -> int:

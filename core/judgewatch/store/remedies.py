@@ -7,14 +7,22 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from judgewatch.model.scope import Scope
-from judgewatch.store.dialect import Expression
+from judgewatch.store import items
 from judgewatch.store.tables import verdicts
 from judgewatch.store.verdicts import Select, VerdictStore
 
 _v = verdicts.c
-# Two verdicts under one item id are on the same thing unless one of these says otherwise.
-MUST_MATCH = ("content_hash", "stage", "attempt", "pair_order")
-RULING = ("verdict_id", "item_id", "time", "decision", "score", "weight", *MUST_MATCH)
+RULING = (
+    "verdict_id",
+    "item_id",
+    "item",
+    "trace_id",
+    "time",
+    "decision",
+    "score",
+    "weight",
+    *items.TELLING,
+)
 _NEWEST_FIRST = (_v.time.desc().nulls_last(), _v.received_at.desc(), _v.verdict_id.desc())
 
 
@@ -26,6 +34,40 @@ def verdicts_by(
     with store.database.session() as session, session.bound("wanted", table) as wanted:
         query = store.select(scope, *(_v[name] for name in columns))
         return session.frame(query.where(_v[key].in_(sa.select(wanted))).order_by(*_NEWEST_FIRST))
+
+
+def items_of(
+    store: VerdictStore, scope: Scope, requests: Iterable[str], columns: Sequence[str]
+) -> pd.DataFrame:
+    """The newest judging of each item of these requests, newest first."""
+    table = pa.table({"key": pa.array(list(requests), pa.string())})
+    with store.database.session() as session, session.bound("wanted", table) as wanted:
+        rows = _items(store, scope, sa.select(wanted), columns)
+        newest_first = (rows.c[name].desc().nulls_last() for name in items.AGE)
+        return session.frame(sa.select(*rows.c[*columns]).order_by(*newest_first))
+
+
+def _items(
+    store: VerdictStore, scope: Scope, requests: Select, columns: Sequence[str]
+) -> sa.Subquery:
+    stored = (_v[name] for name in dict.fromkeys((*items.NEEDED, *columns)) if name in _v)
+    wanted = items.request_id(verdicts).in_(requests.correlate(None))
+    return items.current(items.placed(store.select(scope, *stored).where(wanted), store.settings))
+
+
+def paired(store: VerdictStore, ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
+    """The items that two frames of `RULING` share, by our `item`. Theirs end in `_theirs`."""
+    keys = ("item_id", "item", "trace_id", *items.TELLING)
+    with (
+        store.local.session() as session,
+        session.bound("ours", items.as_table(ours, keys)) as one,
+        session.bound("theirs", items.as_table(theirs, keys)) as other,
+    ):
+        places = one.c.position.label("ours"), other.c.position.label("theirs")
+        pairs = session.frame(items.same_items(one, other, places)).sort_values("ours")
+    found = ours[list(RULING)].iloc[pairs["ours"]].set_index("item")
+    fitting = theirs[list(RULING)].iloc[pairs["theirs"]].set_axis(found.index)
+    return pd.concat([found, fitting.add_suffix("_theirs")], axis=1)
 
 
 def random_with_content(store: VerdictStore, scope: Scope, size: int) -> list[str]:
@@ -58,27 +100,16 @@ def differing_pairs(store: VerdictStore, first: Scope, second: Scope, limit: int
 
 
 def _pairs(store: VerdictStore, first: Scope, second: Scope) -> Select:
-    """One row an item: the newest two verdicts that are on the same thing."""
+    """One row for each item that both have judged."""
     one, other = (
-        store.select(scope, *(_v[name] for name in (*RULING, "received_at"))).subquery()
-        for scope in (first, second)
+        _items(store, own, store.select(theirs, items.request_id(verdicts)), RULING)
+        for own, theirs in ((first, second), (second, first))
     )
-    alike: list[Expression] = [
-        sa.func.coalesce(one.c[name] == other.c[name], sa.true()) for name in MUST_MATCH
-    ]
-    newest_first = [
-        side.c[name].desc().nulls_last()
-        for side in (one, other)
-        for name in ("time", "received_at", "verdict_id")
-    ]
     shown = [
-        *(one.c[name] for name in ("item_id", "time", "weight")),
+        *one.c["item_id", "time", "weight"],
         one.c.decision.label("first"),
         other.c.decision.label("second"),
         one.c.verdict_id.label("first_id"),
         other.c.verdict_id.label("second_id"),
     ]
-    age = sa.func.row_number().over(partition_by=one.c.item_id, order_by=newest_first)
-    joined = one.join(other, sa.and_(one.c.item_id == other.c.item_id, *alike))
-    ranked = sa.select(*shown, age.label("age")).select_from(joined).subquery()
-    return sa.select(*(ranked.c[column.name] for column in shown)).where(ranked.c.age == 1)
+    return items.same_items(one, other, shown)

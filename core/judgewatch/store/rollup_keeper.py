@@ -1,4 +1,4 @@
-"""Writes both rollup tables, inside the transaction that changes the verdicts."""
+"""Writes the rollup tables, inside the transaction that changes the verdicts."""
 
 from collections import Counter
 from datetime import UTC, datetime
@@ -12,7 +12,7 @@ from judgewatch.store.database import Session
 from judgewatch.store.migrations import read_fact, write_fact
 from judgewatch.store.paging import pages
 from judgewatch.store.rollups import merged, negated, summed
-from judgewatch.store.tables import ROLLED_BY, day_rollups, rollups
+from judgewatch.store.tables import ROLLED_BY, day_rollups, rollups, unfolded_rollups
 
 _MOST_UNMERGED_ROWS = 250_000
 _PILE = 3  # A slot with two appends is usually just where two pieces of an import meet.
@@ -32,6 +32,7 @@ class RollupKeeper:
 
     def add(self, session: Session, changes: pa.Table) -> None:
         self._append(session, rollups, changes)
+        session.append(unfolded_rollups, changes)
         self._append(session, day_rollups, _by_day(changes, self.calendar))
         if self._unmerged_rows > _MOST_UNMERGED_ROWS:
             self.compact(session)
@@ -39,6 +40,7 @@ class RollupKeeper:
     def subtract(self, session: Session, counts: pa.Table) -> None:
         changes = negated(counts)
         self._append(session, rollups, changes, _PILE)
+        session.append(unfolded_rollups, changes)
         self._append(session, day_rollups, _by_day(changes, self.calendar), _PILE)
 
     def form_days(self, session: Session, calendar: Calendar) -> None:

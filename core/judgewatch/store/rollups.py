@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
+from judgewatch.model.scope import Scope
 from judgewatch.store.dialect import Expression, epoch_seconds, floor_to, number, whole_sum
 from judgewatch.store.tables import COUNTS, DECISION_COUNTS, ROLLED_BY, WEIGHTS, verdicts
 
@@ -42,6 +43,17 @@ def measured(by: Iterable[str]) -> list[Expression]:
     ]
 
 
+def in_slots(
+    table: sa.Table, period: Scope, by: Iterable[str], sign: int = 1
+) -> sa.Select[*tuple[Any, ...]]:
+    """A rollup table's rows for a period of whole slots."""
+    measures = (table.c[name] if sign > 0 else (-table.c[name]).label(name) for name in MEASURES)
+    return sa.select(*table.c["slot", *by], *measures).where(
+        table.c.slot >= int(period.since.timestamp()) if period.since else sa.true(),
+        table.c.slot < int(period.until.timestamp()) if period.until else sa.true(),
+    )
+
+
 def summed_by_step(
     rows: sa.FromClause, by: Iterable[str], step: int
 ) -> sa.Select[*tuple[Any, ...]]:
@@ -57,8 +69,8 @@ def summed(source: sa.FromClause, keys: Iterable[Expression]) -> sa.Select[*tupl
     column = source.c
     sums = [whole_sum(column[name]).label(name) for name in COUNTS]
     sums += [sa.func.sum(column[name]).label(name) for name in WEIGHTS]
-    total = column.allowed + column.blocked + column.errors + column.undecided
-    return sa.select(*keys, *sums).group_by(*keys).having(sa.func.sum(total) != number(0))
+    has_any = sa.or_(*(sa.func.sum(column[name]) != number(0) for name in DECISION_COUNTS))
+    return sa.select(*keys, *sums).group_by(*keys).having(has_any)
 
 
 def rolled(rows: pa.Table) -> pa.Table:

@@ -40,8 +40,9 @@ STORED_SCHEMA = pa.schema(
 )
 verdicts = table_of("verdicts", STORED_SCHEMA)
 
-# The first of these that a verdict has names its item.
+# The first of these that a verdict has names its request.
 ITEM_KEYS = ("item_id", "judged_span_id", "span_id", "trace_id", "verdict_id")
+LABEL_KEYS = (*ITEM_KEYS, "content_hash")  # All that a label may name.
 
 DIMENSIONS = (
     "monitor",
@@ -71,6 +72,10 @@ ROLLUP_SCHEMA = pa.schema(
 )
 rollups = table_of("rollups", ROLLUP_SCHEMA)
 day_rollups = table_of("day_rollups", ROLLUP_SCHEMA)
+# What must be added to `rollups` for each judging to count once, and the changes to `rollups` that
+# it does not allow for yet. See `parts`.
+part_rollups = table_of("part_rollups", ROLLUP_SCHEMA)
+unfolded_rollups = table_of("unfolded_rollups", ROLLUP_SCHEMA)
 
 series = table_of("series", pa.schema(_texts("monitor", "category")))
 

@@ -2,29 +2,37 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from uuid import uuid4
 
 import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
+from sqlalchemy.sql.visitors import iterate
 
 from judgewatch.model.calendar import Grain, now
 from judgewatch.model.scope import ALL_ENVIRONMENTS, FILTERS, NOT_SET, Scope
 from judgewatch.model.verdict import pack_categories
+from judgewatch.settings.schema import Settings
 from judgewatch.store.buckets import bucket_key, bucket_starts
-from judgewatch.store.dialect import (
-    Expression,
-    contains,
-    floor_to,
-    naive_utc,
-    whole_sum,
-)
-from judgewatch.store.engine import Query
-from judgewatch.store.expired import each_expired, within
+from judgewatch.store.database import Database, Session
+from judgewatch.store.dialect import Expression, between, contains, epoch_seconds, floor_to
+from judgewatch.store.engine import Engine, Queries, Query
+from judgewatch.store.expired import each_expired
 from judgewatch.store.expired_table import expired_counts
+from judgewatch.store.items import is_superseded
+from judgewatch.store.parts import Parts, corrections, expired_corrections, repeats
 from judgewatch.store.prepare import FURTHEST_AHEAD
-from judgewatch.store.rollups import MEASURES, SLOT_SECONDS, measured, summed
+from judgewatch.store.rollups import (
+    SLOT_SECONDS,
+    in_slots,
+    measured,
+    measures_of,
+    summed,
+    summed_by_step,
+)
 from judgewatch.store.tables import DECISION_COUNTS, ROLLED_BY, day_rollups, rollups, verdicts
 from judgewatch.store.writer import VerdictWriter
 
@@ -36,18 +44,33 @@ def in_category(category: str) -> Expression:
     return contains(verdicts.c.categories, pack_categories([category]) or "\x00")
 
 
+class Fetched(sa.TableClause):
+    """Rows that another query gave, as a table in one for `tally`."""
+
+    inherit_cache = False
+
+    def __init__(self, rows: pa.Table) -> None:
+        super().__init__(f"fetched_{uuid4().hex}", *map(sa.column, rows.column_names))
+        self.rows = rows
+
+
 class VerdictStore(VerdictWriter):
     """Times come back in UTC. In a frame, missing text is NaN; test it with `pd.isna`."""
 
     expires_by_day = False
+    is_live = False  # Whether verdicts keep arriving.
     _production_seen_at = ((-1, -1), False)
+
+    def __init__(self, local: Database, settings: Settings, database: Engine | None = None) -> None:
+        self.parts = Parts(self)
+        super().__init__(local, settings, database)
 
     def select(self, scope: Scope, *columns: Any) -> Select:
         """Start a query on the verdicts in scope; run it through `database`."""
         return (
             sa.select(*(columns or verdicts.c))
             .select_from(verdicts)
-            .where(self.filters(verdicts, scope), _between(scope.since, scope.until))
+            .where(self.filters(verdicts, scope), between(verdicts.c.time, scope))
         )
 
     def with_keys(
@@ -60,14 +83,56 @@ class VerdictStore(VerdictWriter):
             return session.frame(self.select(scope).where(sa.or_(*matches)))
 
     def counts(
-        self, scope: Scope, by: Sequence[str] = ("monitor",), grain: Grain | int | None = None
+        self,
+        scope: Scope,
+        by: Sequence[str] = ("monitor",),
+        grain: Grain | int | None = None,
+        *,
+        folded: bool = False,
     ) -> pd.DataFrame:
         """Sum `MEASURES` by columns, and by `bucket`: a review-zone grain or seconds of UTC.
 
         Rollups answer where they can; other columns and steps under 15 minutes read verdicts.
+        It counts verdicts, or if `folded`, judgings: the parts of each then count once.
         """
         step = math.gcd(grain, SLOT_SECONDS) if isinstance(grain, int) else SLOT_SECONDS
-        rows = sa.union_all(*self._rolled(scope, by, step, _tiers(by, grain))).subquery()
+        tiers = _tiers(by, grain)
+        corrections = self.corrections(scope, by, step, tiers) if folded else ()
+        rows = sa.union_all(*self._rolled(scope, by, step, tiers), *corrections).subquery()
+        return self._summed_by(rows, by, grain)
+
+    def superseded(
+        self, scope: Scope, by: Sequence[str], grain: Grain | None = None, *, within: Scope
+    ) -> pd.DataFrame:
+        """As `counts`, of the judgings that a newer one replaces. It reads all verdicts `within`.
+
+        With a `grain`, or by `judge_version`, the newer one must be in the same bucket or version.
+        """
+        rows = repeats(self, within, by)
+        second = epoch_seconds(rows.c.time)
+        apart: list[Expression] = [rows.c.judge_version] if "judge_version" in by else []
+        apart += [self._bucket(second, grain)] if grain else []
+        values = dict(rows.c.items()) | {"categories": rows.c.found, "slot": second}
+        each = sa.select(
+            *(values[name].label(name) for name in ("time", "slot", *by)),
+            *(value.label(name) for name, value in measures_of(rows).items()),
+            is_superseded(rows, *apart).label("is_old"),
+        )
+        ranked = each.where(rows.c.leads).subquery()
+        old = sa.select(ranked).where(ranked.c.is_old, between(ranked.c.time, scope)).subquery()
+        with self.database.session() as session:
+            found = [sa.select(Fetched(session.arrow(summed_by_step(old, by, SLOT_SECONDS))))]
+        if self.expired.reach(scope):
+            column = expired_counts.c
+            was_old = column.superseded_in_version if "judge_version" in by else column.superseded
+            found.append(
+                each_expired(scope, by).where(self.filters(expired_counts, scope), was_old)
+            )
+        return self._summed_by(sa.union_all(*found).subquery(), by, grain)
+
+    def _summed_by(
+        self, rows: sa.Subquery, by: Sequence[str], grain: Grain | int | None
+    ) -> pd.DataFrame:
         keys: list[Expression] = [rows.c[name] for name in by]
         if grain is None:
             return self.tally(summed(rows, keys)).to_pandas()
@@ -145,16 +210,6 @@ class VerdictStore(VerdictWriter):
             return scope
         return scope.during(min(span[1], scope.until or span[1]), scope.until)
 
-    def expired_items(self, scope: Scope, by: Sequence[str]) -> pd.DataFrame:
-        """The items that retention has removed, by `decision`: `stored`, and `whole` weighted."""
-        column = expired_counts.c
-        keys = column[*by, "decision"]
-        whole = sa.func.sum(column.verdicts * sa.func.coalesce(column.weight, 1.0))
-        query = sa.select(*keys, whole_sum(column.verdicts).label("stored"), whole.label("whole"))
-        superseded = column.superseded_in_version if "judge_version" in by else column.superseded
-        newest = query.where(self.filters(expired_counts, scope), within(scope), ~superseded)
-        return self.local.frame(newest.group_by(*keys))
-
     def each(self, scope: Scope, by: Sequence[str], step: int) -> Select:
         """Unsummed `MEASURES`, also of what retention has removed, for a query given to `tally`.
 
@@ -169,9 +224,47 @@ class VerdictStore(VerdictWriter):
     def _each_stored(self, scope: Scope, by: Sequence[str], step: int) -> Select:
         return self.select(scope, *measured(by))
 
+    def corrections(
+        self, scope: Scope, by: Sequence[str], step: int, tiers: Sequence[sa.Table] = ()
+    ) -> Iterator[Select]:
+        """Rows to add to those of `each`, or to the rollups, for each judging to count once."""
+        if not (in_parts := self.parts.monitors(scope)):
+            return
+        scope = scope.only(*in_parts)
+        start = scope.since and self._edges(rollups, scope.since)[1]
+        end = scope.until and self._edges(rollups, scope.until)[0]
+        ragged = [scope]
+        if tiers and not (start and end and start >= end):
+            yield from self.parts.of_slots(scope.during(start, end), by)
+            ends = (scope.since, start), (end, scope.until)
+            ragged = [scope.during(since, until) for since, until in ends if since != until]
+        for part in ragged:
+            yield self._stored_corrections(part, by, step)
+            if self.expired.reach(part):
+                yield expired_corrections(part, by, self.filters(expired_counts, part))
+
+    def _stored_corrections(self, scope: Scope, by: Sequence[str], step: int) -> Select:
+        return corrections(self, scope, by)
+
+    @contextmanager
+    def one_moment(self) -> Iterator[tuple[Session, Queries]]:
+        """Sessions on `local` and on the verdicts, which see the same changes."""
+        with self.local.session() as session:
+            yield session, session
+
+    def renew_answers(self, since_revision: int) -> None:
+        """End the answers that were kept for the changes after a revision."""
+        with self._lock:
+            if earliest := self.earliest_change(since_revision):
+                self._changes.append((self.revision + 1, earliest))
+                self.revision += 1
+
     def tally(self, query: Query) -> pa.Table:
         """Run a query on rollups and on rows from `each`."""
-        with self.local.session() as session:
+        fetched = {part for part in iterate(query) if isinstance(part, Fetched)}
+        with self.local.session() as session, ExitStack() as stack:
+            for table in fetched:
+                stack.enter_context(session.bound(table.name, table.rows))
             return session.arrow(query)
 
     def _rolled(
@@ -187,11 +280,7 @@ class VerdictStore(VerdictWriter):
         if start and end and start >= end:
             yield from self._rolled(scope, by, step, finer)
             return
-        yield sa.select(*table.c["slot", *by, *MEASURES]).where(
-            self.filters(table, scope),
-            table.c.slot >= int(start.timestamp()) if start else sa.true(),
-            table.c.slot < int(end.timestamp()) if end else sa.true(),
-        )
+        yield in_slots(table, scope.during(start, end), by).where(self.filters(table, scope))
         for since, until in ((scope.since, start), (end, scope.until)):
             if since != until:
                 yield from self._rolled(scope.during(since, until), by, step, finer)
@@ -238,10 +327,3 @@ def _tiers(by: Sequence[str], grain: Grain | int | None) -> tuple[sa.Table, ...]
 
 def _moment(seconds: int) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
-
-
-def _between(since: datetime | None, until: datetime | None) -> Expression:
-    return sa.and_(
-        verdicts.c.time >= naive_utc(since) if since else sa.true(),
-        verdicts.c.time < naive_utc(until) if until else sa.true(),
-    )

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from judgewatch.store.tables import ITEM_KEYS
+from judgewatch.store.tables import LABEL_KEYS
 
 
 class WatchedItems:
@@ -26,7 +26,7 @@ class WatchedItems:
         watched = self._keys
         if not len(watched):
             return False
-        named = [rows[name] for name in ITEM_KEYS if rows[name].null_count < len(rows)]
+        named = [rows[name] for name in LABEL_KEYS if rows[name].null_count < len(rows)]
         stored = pa.chunked_array([one for keys in named for one in keys.chunks], pa.string())
         # Hashing the set that is searched costs more than searching it.
         fewer, more = sorted((watched, stored), key=len)

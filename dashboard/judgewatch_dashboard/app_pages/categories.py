@@ -38,19 +38,25 @@ def badge(view: SeriesView) -> str:
     return state_badge(words, alarm=is_alarm) if words else ""
 
 
-def table_row(view: SeriesView) -> dict[str, str]:
+def table_row(view: SeriesView, in_parts: bool) -> dict[str, str]:
     rate = view.rate
 
     def behind(text: str, decision: str | None = None) -> str:
         url = url_of("verdicts", monitor=rate.monitor, category=rate.category, decision=decision)
         return md_link(text, url)
 
+    blocked, decided = behind(f"{rate.blocked:,}", "block"), behind(f"{rate.decided:,}", "decided")
+    counts = {"Blocked": blocked, "Decided": decided}
+    if in_parts:
+        counts = {
+            "Items blocked": f"{rate.blocked_items:,} of {rate.decided_items:,}",
+            "Verdicts blocked": f"{blocked} of {decided}",
+        }
     return {
         "Category": f"{md(rate.category) if rate.category else '**All**'} {badge(view)}",
         "Block rate": behind(percent(rate.block_rate)),
         "95% interval": md(percent_range(rate.interval)),
-        "Blocked": behind(f"{rate.blocked:,}", "block"),
-        "Decided": behind(f"{rate.decided:,}", "decided"),
+        **counts,
         "Unchecked": behind(percent(rate.unchecked_rate), "unchecked"),
         "What the detector could see": md(view.watch),
     }
@@ -99,11 +105,15 @@ if history and shown:
     draw_grid(scope, history, panels[1:], "categories")
 
 st.subheader(md(f"Rates {period_words(scope)}"), anchor=False)
-table([table_row(one) for one in (whole, *shown)], "Block rate of each category")
+table(
+    [table_row(one, whole.rate.in_parts) for one in (whole, *shown)], "Block rate of each category"
+)
 notes = [
     _KINDS.get(whole.rate.category_kind or "", "This monitor sends no category."),
     "Unchecked verdicts are judge errors and undecided results; they are in no rate.",
 ]
+if whole.rate.in_parts:
+    notes.append("It checks an item in parts. The item counts once, as blocked if any part was.")
 if whole.rate.not_enforced:
     notes.append(f"{whole.rate.not_enforced:,} blocks were only logged, and stopped nothing.")
 if whole.rate.weighted:

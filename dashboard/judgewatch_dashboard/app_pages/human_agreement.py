@@ -13,7 +13,7 @@ from judgewatch_dashboard.parts.address import choice, link, url_of
 from judgewatch_dashboard.parts.agreement_items import items_part, strays_part
 from judgewatch_dashboard.parts.filters import filter_bar
 from judgewatch_dashboard.parts.first_verdict import stop_if_empty
-from judgewatch_dashboard.parts.server import recall
+from judgewatch_dashboard.parts.server import calendar, recall
 from judgewatch_dashboard.parts.text import conclusion, md, md_link, page_of, state_badge
 from judgewatch_dashboard.parts.upload import upload_part
 
@@ -21,9 +21,7 @@ _WIDTHS = ("0.4", "0.3", "0.2", "0.1", "0.05")
 
 
 def notes(row: AgreementRow) -> None:
-    if row.sampled_traffic is not None and row.sampled_traffic < wording.NEARLY_ALL:
-        st.warning(md(f"{row.assumes} Choose the period that they were drawn from to be sure."))
-    elif row.assumes:
+    if row.assumes:
         st.caption(md(row.assumes))
     not_blind = f"{counted(row.not_blind, 'item')} had a review that was not blind."
     if said := [*filter(None, [wording.left_out_words(row), not_blind if row.not_blind else ""])]:
@@ -83,6 +81,10 @@ if not series:
 else:
     row, whole = series[category], series[""]
     conclusion(wording.sentence(row))
+    if row.covers:
+        period = f"Estimates for {wording.covers_words(row.covers, calendar())}."
+        rest = " The rest of the period has no labels." if wording.is_partial(row.covers) else ""
+        st.markdown(f"**{md(period)}**{rest}")
     open_incidents(row, scope)
     has_labels = whole.labelled or whole.disputed or whole.picked or whole.bad_unchecked
     if has_labels:

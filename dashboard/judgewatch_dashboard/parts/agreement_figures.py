@@ -6,9 +6,10 @@ from typing import cast
 import streamlit as st
 
 from judgewatch.analysis.agreement import wording
-from judgewatch.analysis.agreement.figures import Split, agreement
+from judgewatch.analysis.agreement.figures import agreement
 from judgewatch.analysis.agreement.items import Listing, reviewers
 from judgewatch.analysis.agreement.row import AgreementRow
+from judgewatch.analysis.agreement.study import Split
 from judgewatch.charts.agreement_chart import quality_figure, rates_figure
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.scope import Scope
@@ -30,6 +31,8 @@ def badge(row: AgreementRow) -> str:
         return state_badge("No labels")
     if row.misses_unnamed:
         return state_badge("Misses not named")
+    if row.only_last_attempts:
+        return state_badge("Drafts not labelled")
     return state_badge("Too few labels") if wording.is_vague(row) else ""
 
 
@@ -61,7 +64,7 @@ def _rate(estimate: Estimate | None, lacking: str = _MORE) -> tuple[str, str]:
 def _count(estimate: Estimate | None, lacking: str = _MORE) -> tuple[str, str]:
     if estimate is None:
         return "Unknown", lacking
-    span = f"{estimate.low:,.0f} to {estimate.high:,.0f} in all traffic"
+    span = f"likely {estimate.low:,.0f} to {estimate.high:,.0f}"
     return f"{estimate.estimate:,.0f}", "counted exactly" if estimate.low == estimate.high else span
 
 
@@ -114,7 +117,9 @@ def further_figures(row: AgreementRow, scope: Scope) -> None:
     if row.unchecked:
         bad = wording.count_words(row.missed_unchecked)
         figures["Bad items unchecked"] = f"{bad} of {row.unchecked:,.0f}"
-    rows = [{"All traffic": name, "Estimate (95% interval)": md(v)} for name, v in figures.items()]
+    rows = [
+        {"Traffic covered": name, "Estimate (95% interval)": md(v)} for name, v in figures.items()
+    ]
     table(rows, "Further estimates")
     st.caption(
         "Kappa is agreement beyond chance, up to 1. Alpha is the same among the reviewers, and caps"
@@ -133,7 +138,7 @@ def peers_table(rows: Sequence[AgreementRow], heading: str, **period: Parameter)
             "Good passed": md(wording.rate_words(row.good_pass_rate)),
             "Precision": md(wording.rate_words(row.precision)),
             "Kappa": md(wording.number_words(row.kappa_interval)),
-        }
+        } | ({} if row.category else {"Covers": md(wording.covers_words(row.covers, calendar()))})
 
     table([cells(row) for row in rows], f"Agreement of each {heading.lower()}")
     if any(row.misses_unnamed for row in rows):

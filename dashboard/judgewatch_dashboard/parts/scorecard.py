@@ -50,12 +50,14 @@ def _cells(row: ScoreRow, review: Review) -> dict[str, str]:
     urls = {"Monitor": chart, "Verdicts": verdicts, "Block rate": verdicts}
     urls |= dict.fromkeys(("Recall", "Misses", "False blocks"), labelled)
     cells = {}
-    for column, (figure, note) in words.score_cells(row).items():
+    for column, (figure, note) in words.score_cells(row, calendar()).items():
         if column == "Monitor":  # A long name wraps, rather than all the figures beside it.
             figure = _breakable(figure)
         top = md_link(figure, urls[column]) if column in urls else _unbroken(figure)
         below = f":small[{_unbroken(note)}]" if note else ""
-        if column == "State":
+        if column == "Estimates cover":
+            top = f":small[{md(figure)}]" if figure else ""
+        elif column == "State":
             top = state_badge(figure, alarm=row.tone == "alarm", fine=row.tone == "fine")
         elif column == "Block rate" and not note:
             below = f"![Daily block rate]({sparkline_url(row.trend, palette().line)})"

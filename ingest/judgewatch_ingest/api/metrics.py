@@ -83,7 +83,7 @@ class _Collector:
         yield family(
             "recent_decided_verdicts",
             "How many verdicts the block rate rests on.",
-            (([row.monitor, row.category], row.decided) for row in recent),
+            (([row.monitor, row.category], row.decided_items) for row in recent),
             series,
         )
         monitors = [row for row in recent if row.category is None]

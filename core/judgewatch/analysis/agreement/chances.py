@@ -15,7 +15,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.agreement.matching import Policies
+from judgewatch.analysis.agreement.matching import Index, Policies
+from judgewatch.analysis.agreement.requests import Item, counterparts
 from judgewatch.analysis.agreement.votes import Tally
 from judgewatch.model.scope import NOT_SET
 from judgewatch.model.spot_check import NO_BAND, SpotCheck
@@ -23,8 +24,20 @@ from judgewatch.stats.allocation import answer_rates
 from judgewatch.stats.sampled_share import NO_STRATUM
 
 Key = TypeVar("Key", bound=Hashable)
-Pair = tuple[str, str]  # A monitor and an item.
 NARROWING = ("service", "judge_version", "generator_model")
+
+
+class Voted(NamedTuple):
+    """One judging of an item whose unit has votes."""
+
+    row: int
+    item: Item
+    tally: Tally
+    unit: str
+    passed_over: bool
+    is_deciding: bool
+    names_item: bool
+    rejudged: bool
 
 
 def sides_of(verdicts: pd.DataFrame) -> pd.Series:
@@ -54,7 +67,7 @@ class Plan:
         items = np.array([s.items for s in batch.strata])
         self.expected = np.bincount(self.band_of, items * self.probability).astype(float)
         self.cuts = {today(monitor): cuts for monitor, cuts in batch.score_cuts.items()}
-        self.drawn = {(today(draw.monitor), draw.item_id): draw.stratum for draw in batch.draws}
+        self.draws = [(draw, today(draw.monitor)) for draw in batch.draws]
 
     def answered_chances(self, answered: Iterable[int]) -> tuple[list[float], list[bool]]:
         """Each stratum's chance of an answered draw, and whether its band's count is fixed."""
@@ -80,13 +93,14 @@ class _Chances:
 
     of_none: float = 1.0
     of_none_for_all: float = 1.0
-    drawn: bool = False
+    batches: tuple[str, ...] = ()  # Those that drew it and got an answer.
     stratum: str | None = None
 
 
 class _Design(NamedTuple):
     chance: float
     drawn: bool
+    in_batch: bool  # Drawn by a stored batch, and not by one elsewhere.
     stratum_name: str | None
 
 
@@ -94,81 +108,100 @@ class _Design(NamedTuple):
 class _Sampler:
     """Replays the batches over the labelled items."""
 
-    answers: Mapping[Pair, Tally]
-    verdicts: pd.DataFrame
-    by_item: dict[str, dict[str, _Chances]] = field(default_factory=lambda: defaultdict(dict))
+    answers: Mapping[Item, Tally]
+    index: Index
+    judged: pd.DataFrame
+    policy: Callable[[str], object]
+    chances: dict[Item, _Chances] = field(default_factory=lambda: defaultdict(_Chances))
+    batches_by_monitor: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
     def add(self, plan: Plan) -> None:
-        answered = {pair: at for pair, at in plan.drawn.items() if pair in self.answers}
+        found = ((self.index.drawn(*one), one[0].stratum) for one in plan.draws)
+        drawn = {item: position for item, position in found if item}
+        answered = {item: at for item, at in drawn.items() if item in self.answers}
         if not answered:
             return
         own, is_fixed = plan.answered_chances(answered.values())
         shared, _ = plan.answered_chances(
-            at for pair, at in answered.items() if self.answers[pair].for_all
+            at for item, at in answered.items() if self.answers[item].for_all
         )
-        for (monitor, item), position in (self._locate(plan) | plan.drawn).items():
-            chances = self.by_item[item].setdefault(monitor, _Chances())
+        for item, position in (self._locate(plan) | drawn).items():
+            chances = self.chances[item]
             chances.of_none *= 1 - own[position]
             chances.of_none_for_all *= 1 - shared[position]
-            if (monitor, item) in answered:
-                chances.drawn = True
+            if item in answered:
+                chances.batches += (plan.batch.id,)
                 if is_fixed[position]:
                     chances.stratum = chances.stratum or plan.band_name(position)
 
-    def _locate(self, plan: Plan) -> dict[Pair, int]:
+    def _locate(self, plan: Plan) -> dict[Item, int]:
         """The stratum of each labelled item that the batch could have drawn."""
-        rows = self.verdicts[_in_frame(plan.batch, self.verdicts)]
+        rows = self.judged[_in_frame(plan.batch, self.judged)]
         found = {}
-        for monitor, item, side, categories, score in zip(
-            *(rows[name].tolist() for name in ("monitor", "item_id", "side", "packed", "score")),
+        for monitor, verdict_id, side, categories, score in zip(
+            *(rows[n].tolist() for n in ("monitor", "verdict_id", "side", "packed", "score")),
             strict=True,
         ):
             cuts = plan.cuts.get(monitor)
             has_band = side == "allow" and not math.isnan(score)
             band = bisect_left(cuts, score) if cuts and has_band else NO_BAND
-            found[monitor, item] = plan.positions.get((monitor, side, band, categories))
-        return {pair: position for pair, position in found.items() if position is not None}
+            position = plan.positions.get((monitor, side, band, categories))
+            found[self.index.verdicts[verdict_id]] = position
+        return {item: position for item, position in found.items() if position is not None}
 
-    def design(self, monitor: str, item: str, policy: Callable[[str], object]) -> _Design:
-        of_none, drawn, donors = 1.0, False, self.by_item.get(item, {})
-        for donor, chances in donors.items():
-            is_own = policy(donor) == policy(monitor)
+    def design(self, item: Item) -> _Design:
+        monitor, of_none, batches = item.first.monitor, 1.0, set[str]()
+        for other, theirs in (
+            self.index.requests[item.first.item_id].items() if self.chances else ()
+        ):
+            donors = [item] if other == monitor else counterparts(item, theirs)
+            if len(donors) != 1 or not (chances := self.chances.get(donors[0])):
+                continue
+            is_own = self.policy(other) == self.policy(monitor)
             of_none *= chances.of_none if is_own else chances.of_none_for_all
-            drawn |= chances.drawn and (is_own or self.answers[donor, item].for_all)
-        return _Design(1 - of_none, drawn, donors[monitor].stratum if monitor in donors else None)
+            if chances.batches and (is_own or self.answers[donors[0]].for_all):
+                batches.update(chances.batches)
+        self.batches_by_monitor[monitor] |= batches
+        stratum = self.chances[item].stratum if item in self.chances else None
+        return _Design(1 - of_none, bool(batches), bool(batches), stratum)
 
 
 def design_columns(
-    pairs: Sequence[Pair],
-    tallies: Sequence[Tally],
-    verdicts: pd.DataFrame,
+    voted: Sequence[Voted],
+    index: Index,
+    judged: pd.DataFrame,
     plans: Mapping[str, Plan],
     policies: Policies,
-) -> pd.DataFrame:
-    """For each pair: `chance`, whether it was `drawn`, its `stratum` and that stratum's labels.
+) -> tuple[pd.DataFrame, dict[str, set[str]]]:
+    """For each row: `chance`, whether it was `drawn`, its `stratum` and that stratum's labels.
 
-    The pairs and `verdicts` (oldest first) cover every labelled item, whatever the question's
-    scope, because how much of a batch was answered does not depend on the question.
+    Also the batches that gave each monitor a label. The rows and `judged` (oldest first) cover
+    every labelled item, because how much of a batch was answered does not depend on the question.
     """
-    voted = list(zip(pairs, tallies, strict=True))
-    answers = {pair: one for pair, one in voted if one.truth and not one.picked}
-    slim = verdicts[["monitor", "item_id", "score", "time", "environment", *NARROWING]]
-    sampler = _Sampler(
-        answers, slim.assign(side=sides_of(verdicts), packed=verdicts["categories"].fillna(""))
-    )
+    answers = {
+        one.item: one.tally
+        for one in voted
+        if one.tally.truth and not (one.tally.picked or one.passed_over)
+    }
+    slim = judged[["monitor", "verdict_id", "score", "time", "environment", *NARROWING]]
+    slim = slim.assign(side=sides_of(judged), packed=judged["categories"].fillna(""))
+    sampler = _Sampler(answers, index, slim, cache(policies.policy_of))
     for plan in plans.values():
         sampler.add(plan)
-    policy = cache(policies.policy_of)
-    rows = [_with_stated(sampler.design(*pair, policy), pair[0], one, plans) for pair, one in voted]
+    rows = [
+        _with_stated(sampler.design(one.item), one.item.first.monitor, one.tally, plans)
+        for one in voted
+    ]
     names = [row.stratum_name for row in rows]
-    members = {(name, pair) for name, pair in zip(names, pairs, strict=True) if pair in answers}
+    members = {(n, one.item) for n, one in zip(names, voted, strict=True) if one.item in answers}
     sizes = Counter(name for name, _ in members if name)
     numbers = {name: number for number, name in enumerate(sorted(sizes))}
     frame = pd.DataFrame(rows, columns=list(_Design._fields))
-    return frame.astype({"chance": float, "drawn": bool, "stratum_name": "str"}).assign(
+    frame = frame.astype({"chance": float, "drawn": bool, "in_batch": bool, "stratum_name": "str"})
+    return frame.assign(
         stratum=np.array([numbers.get(name or "", NO_STRATUM) for name in names], dtype=int),
         stratum_labels=np.array([sizes[name or ""] for name in names], dtype=int),
-    )
+    ), dict(sampler.batches_by_monitor)
 
 
 def _with_stated(own: _Design, monitor: str, tally: Tally, batches: Collection[str]) -> _Design:
@@ -181,7 +214,7 @@ def _with_stated(own: _Design, monitor: str, tally: Tally, batches: Collection[s
             continue
         if label.probability:
             stratum = label.stratum if (label.stratum or "").endswith(f"/{monitor}") else None
-            return _Design(1 - (1 - own.chance) * (1 - chance), True, stratum)
+            return _Design(1 - (1 - own.chance) * (1 - chance), True, False, stratum)
         own = own._replace(chance=max(own.chance, chance))
     return own
 

@@ -2,34 +2,30 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
-from judgewatch.analysis.agreement.joined import Joined, in_scope, joined, newest
-from judgewatch.analysis.agreement.row import AgreementRow
-from judgewatch.analysis.agreement.sampled_traffic import sampled_traffic
+from judgewatch.analysis.agreement.joined import joined
+from judgewatch.analysis.agreement.row import AgreementRow, Covers
 from judgewatch.analysis.agreement.series import MonitorAgreement
-from judgewatch.analysis.agreement.traffic import traffic_totals, with_buckets
-from judgewatch.analysis.agreement.weights import Sample
+from judgewatch.analysis.agreement.study import Split, Study
+from judgewatch.analysis.agreement.traffic import bucket_scope
+from judgewatch.analysis.agreement.weights import SAMPLED
 from judgewatch.analysis.agreement.wording import assumption
 from judgewatch.analysis.categories import monitor_categories
 from judgewatch.analysis.lasting import remembered
 from judgewatch.model.errors import UsageError
-from judgewatch.model.scope import FILTERS, NOT_SET, Scope
+from judgewatch.model.scope import Scope
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.mapping import CategoryKind
 from judgewatch.stats.agreement import Figure
 
-Split = Literal["day", "week", "judge_version"]
 DEFAULT_WIDTH = 0.2
 _MOST = 0.5
 # Cutting a frame into hundreds of slices costs by the column.
-_USED = [
-    *dict.fromkeys([*FILTERS, *Sample.__dataclass_fields__]),
-    *("item_id", "time", "categories", "named_categories", "status", "label_time", "not_blind"),
-]
+_USED = (*SAMPLED, "categories", "named_categories", "label_time", "not_blind")
 
 
 @operation(route="agreement")
@@ -52,8 +48,8 @@ def agreement(
 
     def rows() -> Iterator[AgreementRow]:
         kinds = monitor_categories(ws)
-        covered = {} if by else sampled_traffic(ws, scope, known)
-        for monitor, place, reviewed, totals in slices(ws, scope, known, by):
+        study = Study(ws, scope, known, by, _USED)
+        for monitor, place, reviewed, totals, covers in _slices(study):
             series = MonitorAgreement(monitor, reviewed[reviewed["status"] == "counted"], totals)
             found = [_with_labels(series.whole(None if by else width), reviewed)]
             kind: CategoryKind | None = kinds[monitor].kind if monitor in kinds else None
@@ -61,8 +57,8 @@ def agreement(
                 # A monitor that has never blocked has no findings, yet labels may name its misses.
                 found += series.categories(kind or "finding", category)
             for row in found:
-                row = replace(row, category_kind=row.category_kind or kind, **place)
-                yield _judged(ws, row, covered.get(monitor))
+                row = replace(row, category_kind=row.category_kind or kind, covers=covers, **place)
+                yield _judged(ws, row)
 
     found = remembered(
         ws, ("agreement", scope, by, categories, width, category), known.version, lambda: [*rows()]
@@ -70,27 +66,24 @@ def agreement(
     return sorted(found, key=lambda row: (row.monitor, row.category or ""))
 
 
-def slices(
-    ws: Workspace, scope: Scope, known: Joined, by: Split | None
-) -> Iterator[tuple[str, dict[str, Any], pd.DataFrame, pd.DataFrame]]:
-    """Each monitor's reviewed verdicts and traffic, in each bucket or version, oldest first."""
-    frame = in_scope(ws, known.frame[_USED], scope)
-    grain = None if by == "judge_version" else by
-    totals = traffic_totals(ws, scope, known.rejudging, by == "judge_version", grain)
-    apart = ["bucket"] if grain else ["judge_version"] if by else []
-    if grain:
-        frame = with_buckets(frame, grain, ws.settings.calendar)
-    elif by:
-        frame, totals = (one.fillna({"judge_version": NOT_SET}) for one in (frame, totals))
-    frame = newest(frame, apart)
-    keys = ["monitor", *apart]
-    reviewed = dict(iter(frame.groupby(keys, sort=False)))
-    traffic = dict(iter(totals.groupby(keys)))
+def _slices(
+    study: Study,
+) -> Iterator[tuple[str, dict[str, Any], pd.DataFrame, pd.DataFrame, Covers | None]]:
+    """Each monitor's reviewed units and traffic, in each bucket or version, oldest first."""
+    grain, apart = None if study.by == "judge_version" else study.by, study.apart
+    reviewed, covered, traffic = (
+        dict(iter(frame.groupby(["monitor", *apart], sort=False)))
+        for frame in (study.reviewed, study.traffic, study.all_traffic)
+    )
     # Versions have no order of their own, so they follow their first labelled verdict.
-    order: Sequence[Any] = sorted(traffic) if grain else [*reviewed, *traffic]
+    order: Sequence[Any] = sorted(traffic) if grain else [*reviewed, *sorted(traffic)]
     for key in dict.fromkeys(one for one in order if one in traffic):
         place = {apart[0]: key[1].to_pydatetime() if grain else key[1]} if apart else {}
-        yield key[0], place, reviewed.get(key, frame.iloc[:0]), traffic[key]
+        rows, totals, covers = reviewed.get(key, study.reviewed.iloc[:0]), traffic[key], None
+        if key in covered and rows["stands"].any():
+            period = grain and bucket_scope(study.ws, study.scope, grain, place["bucket"])
+            totals, covers = covered[key], study.covered(key[0], covered[key], totals, period)
+        yield key[0], place, rows, totals, covers
 
 
 def target_of(ws: Workspace, monitor: str, figure: Figure) -> float | None:
@@ -113,16 +106,15 @@ def _with_labels(row: AgreementRow, reviewed: pd.DataFrame) -> AgreementRow:
     )
 
 
-def _judged(ws: Workspace, row: AgreementRow, covered: float | None) -> AgreementRow:
+def _judged(ws: Workspace, row: AgreementRow) -> AgreementRow:
     target = target_of(ws, row.monitor, "recall")
-    covered = covered if row.design == "sampled" else None
     least = _MOST if target is None else target
     return replace(
         row,
         recall_target=target,
         misses_too_much=row.recall is not None and row.recall.high < least,
-        sampled_traffic=covered,
-        assumes=row.assumes or assumption(row.design, covered),
+        sampled_traffic=row.covers.share if row.covers and row.design == "sampled" else None,
+        assumes=row.assumes or assumption(row),
     )
 
 

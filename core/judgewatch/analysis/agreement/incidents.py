@@ -13,10 +13,11 @@ import pandas as pd
 from cachetools import LRUCache
 
 from judgewatch.analysis.agreement.figures import target_of
-from judgewatch.analysis.agreement.joined import Joined, in_scope, joined, newest
-from judgewatch.analysis.agreement.traffic import traffic_totals, with_buckets
-from judgewatch.analysis.agreement.weights import Sample, Traffic
-from judgewatch.analysis.agreement.wording import span
+from judgewatch.analysis.agreement.joined import Joined, joined
+from judgewatch.analysis.agreement.row import Covers
+from judgewatch.analysis.agreement.study import Study
+from judgewatch.analysis.agreement.weights import SAMPLED, Sample, Traffic
+from judgewatch.analysis.agreement.wording import covers_words, is_partial, span
 from judgewatch.analysis.handling import accepted_levels
 from judgewatch.analysis.incident_sources import incident_source
 from judgewatch.analysis.lasting import remembered
@@ -33,8 +34,9 @@ from judgewatch.stats.agreement_alarms import Alarm, Weeks, find_alarms
 
 _NAMES: dict[Figure, str] = {"recall": "Recall", "good_pass_rate": "The pass rate of good items"}
 _CAUSES: tuple[CauseKind, ...] = ("judge_version", "judge_model", "generator_model")
+_USED = (*SAMPLED, "stratum_name", "label_time", *_CAUSES)
 _DECIDING = [
-    *(name for name in Sample.__dataclass_fields__ if name != "stratum"),
+    *(name for name in Sample.__dataclass_fields__ if name not in ("stratum", "chance")),
     *("stratum_name", "bucket", "time", "label_time", *_CAUSES),
 ]
 _SAME_TRAFFIC = 0.01  # A week whose traffic has grown by less is not replayed.
@@ -84,13 +86,13 @@ class _Replays:
 
 
 def _find(ws: Workspace, scope: Scope, known: Joined, accepted: Accepted) -> list[Incident]:
-    frame = with_buckets(in_scope(ws, known.frame, scope), "week", ws.settings.calendar)
-    frame = newest(frame, ["bucket"])
-    frame = frame.loc[frame["status"] == "counted", ["monitor", "stratum", *_DECIDING]]
+    study = Study(ws, scope, known, "week", _USED)
+    frame = study.reviewed[study.reviewed["stands"]]
     if frame.empty:
         return []
-    traffic = _weekly_traffic(ws, scope.only(*frame["monitor"].unique()), known)
-    hashes = pd.util.hash_pandas_object(frame[_DECIDING], index=False).to_numpy()
+    traffic = _weekly_traffic(study.traffic)
+    deciding = frame[_DECIDING].assign(chance=(np.log(frame["chance"]) / _SAME_TRAFFIC).round())
+    hashes = pd.util.hash_pandas_object(deciding, index=False).to_numpy()
     replays, found = ws.kept(_Replays), []
     for monitor, rows in frame.groupby("monitor").indices.items():
         sizes = tuple(
@@ -101,7 +103,7 @@ def _find(ws: Workspace, scope: Scope, known: Joined, accepted: Accepted) -> lis
         key = (monitor, hashes[rows].tobytes(), sizes, accepted, ws.verdicts.rewrites)
         with replays.lock:
             if key not in replays.found:
-                history = _History(ws, monitor, frame.iloc[rows], traffic[monitor])
+                history = _History(study, monitor, frame.iloc[rows], traffic[monitor])
                 replays.found[key] = [
                     one for figure in _NAMES for one in history.incidents(figure, dict(accepted))
                 ]
@@ -109,10 +111,7 @@ def _find(ws: Workspace, scope: Scope, known: Joined, accepted: Accepted) -> lis
     return found
 
 
-def _weekly_traffic(
-    ws: Workspace, scope: Scope, known: Joined
-) -> dict[str, dict[datetime, Traffic]]:
-    totals = traffic_totals(ws, scope, known.rejudging, grain="week")
+def _weekly_traffic(totals: pd.DataFrame) -> dict[str, dict[datetime, Traffic]]:
     sums = totals.groupby(["monitor", "bucket", "side"])[["stored", "whole"]].sum()
     found: dict[str, dict[datetime, Traffic]] = defaultdict(lambda: defaultdict(Traffic.none))
     for (monitor, week, side), stored, whole in sums.itertuples():
@@ -125,9 +124,9 @@ class _History:
     """One monitor's weeks that have labels."""
 
     def __init__(
-        self, ws: Workspace, monitor: str, labelled: pd.DataFrame, traffic: dict[datetime, Traffic]
+        self, study: Study, monitor: str, labelled: pd.DataFrame, traffic: dict[datetime, Traffic]
     ) -> None:
-        self.ws, self.monitor, self.labelled = ws, monitor, labelled
+        self.study, self.ws, self.monitor, self.labelled = study, study.ws, monitor, labelled
         self.starts = pd.DatetimeIndex(labelled["bucket"].unique()).sort_values()
         self.week = self.starts.get_indexer(labelled["bucket"])
         self.sample = Sample.of(labelled)
@@ -159,7 +158,18 @@ class _History:
         traffic = Traffic.summed([self.traffic[week] for week in weeks])
         is_asked = np.zeros(len(self.starts), dtype=bool)
         is_asked[list(weeks)] = True
-        return self.sample.where(is_asked[self.week]).evidence(traffic)
+        sample = self.sample.where(is_asked[self.week])
+        return sample.evidence(*sample.weigh(traffic))
+
+    def _covers(self, weeks: Weeks) -> Covers:
+        starts = self.starts[list(weeks)]
+        part, whole = (
+            totals[(totals["monitor"] == self.monitor) & totals["bucket"].isin(starts)]
+            for totals in (self.study.traffic, self.study.all_traffic)
+        )
+        end = self.ws.settings.calendar.end_of("week", starts[-1].to_pydatetime())
+        period = Scope(since=starts[0].to_pydatetime(), until=end)
+        return self.study.covered(self.monitor, part, whole, period)
 
     def _known_at(self, week: int) -> datetime:
         """When the week's last label was there, or its verdict if that came later."""
@@ -180,6 +190,8 @@ class _History:
         )
         weeks = "the week of" if len(alarm.weeks) == 1 else f"{len(alarm.weeks)} weeks from"
         when = f"{weeks} {self.ws.settings.calendar.say(started, 'week')}"
+        if is_partial(covers := self._covers(alarm.weeks)):
+            when = covers_words(covers, self.ws.settings.calendar)
         resolved = alarm.resolved_week
         return Incident(
             id=stable_id("agreement", self.monitor, figure, self.starts[alarm.weeks[-1]])[:12],

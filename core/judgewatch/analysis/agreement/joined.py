@@ -1,15 +1,17 @@
-"""Every label joined to every verdict that it speaks of, whatever the period or filters."""
+"""Every label joined to every judging that it speaks of, whatever the period or filters."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.agreement.chances import Plan, design_columns, sides_of
-from judgewatch.analysis.agreement.matching import Candidate, Matches, Policies, match_labels
+from judgewatch.analysis.agreement.chances import Plan, Voted, design_columns, sides_of
+from judgewatch.analysis.agreement.matching import Index, Matches, Policies, match_labels
+from judgewatch.analysis.agreement.requests import Unit, items_in
 from judgewatch.analysis.agreement.sources import History, State, VerdictsByKey
 from judgewatch.analysis.agreement.votes import Tally, tally
 from judgewatch.analysis.categories import monitor_categories
@@ -18,6 +20,7 @@ from judgewatch.model.scope import ALL_ENVIRONMENTS, FILTERS, NOT_SET, Scope
 from judgewatch.model.spot_check import SpotCheck
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
+from judgewatch.store.items import judgings, with_places
 from judgewatch.store.labelled import keys_of
 
 _POLICY_SECONDS = 5
@@ -27,12 +30,16 @@ _POLICY_SECONDS = 5
 class Joined:
     version: int
     frame: pd.DataFrame
-    """One row a verdict with a vote, oldest first. `status` is counted, disputed or picked."""
-    verdicts: pd.DataFrame
-    """Every monitor's verdicts on the labelled and the drawn items, oldest first."""
+    """One row a judging with a vote, oldest first. `status` is counted, disputed or picked.
+
+    The rows of one `unit` share their labels, but those `passed_over` are not what was reviewed.
+    """
+    judged: pd.DataFrame
+    """Every monitor's judgings of the labelled and the drawn requests, oldest first."""
     matches: Matches
     batches: tuple[SpotCheck, ...]
     policies: Policies
+    batches_by_monitor: dict[str, set[str]]  # The ids of those that gave it a label.
 
     @cached_property
     def rejudging(self) -> frozenset[str]:
@@ -56,6 +63,8 @@ class _Joiner:
         self._batches: dict[str, SpotCheck] = {}
         self._keys: set[str] = set()
         self._plans: dict[str, Plan] = {}
+        self._found: pd.DataFrame | None = None
+        self._placed: tuple[pd.DataFrame, Index] | None = None
         self._last: Joined | None = None
 
     def current(self) -> Joined:
@@ -66,15 +75,19 @@ class _Joiner:
             # With the drawn items at hand, a review in the browser needs no search of the store.
             drawn = (draw.item_id for batch in batches.values() for draw in batch.draws)
             keys = self._keys if is_same else keys_of(history.stored).union(drawn)
-            verdicts = self._verdicts.of(keys)
-            if last and is_same and verdicts is last.verdicts and _hold(self._ws, last.policies):
+            found = self._verdicts.of(keys)
+            if last and is_same and found is self._found and _hold(self._ws, last.policies):
                 return last
+            if self._placed is None or found is not self._found:
+                verdicts = with_places(self._ws.database, self._ws.settings, found)
+                self._placed = _with_whole_texts(verdicts), Index(items_in(verdicts))
             policies = policies_of(self._ws)
             today = cache(policies.settings.monitor_name)
             kept = self._plans if last and last.policies.settings is policies.settings else {}
             plans = {name: kept.get(name) or Plan(one, today) for name, one in batches.items()}
             version = last.version + 1 if last else 0
-            self._last = _join(version, history, verdicts, plans, policies)
+            self._last = _join(version, history, *self._placed, plans, policies)
+            self._found = found
             self._history, self._batches, self._keys, self._plans = history, batches, keys, plans
             return self._last
 
@@ -115,52 +128,61 @@ def in_scope(ws: Workspace, frame: pd.DataFrame, scope: Scope) -> pd.DataFrame:
     return frame[keep]
 
 
-def newest(frame: pd.DataFrame, apart: Sequence[str] = ()) -> pd.DataFrame:
-    return frame.drop_duplicates(["monitor", "item_id", *apart], keep="last")
+def _with_whole_texts(verdicts: pd.DataFrame) -> pd.DataFrame:
+    """Give the lead of a judging the texts of all its parts, which is what a person must read."""
+    keys = ["monitor", "judging"]
+    texts = verdicts.dropna(subset="content").drop_duplicates([*keys, "content"])
+    if not (is_part := texts.duplicated(keys, keep=False)).any():
+        return verdicts
+    whole = texts[is_part].groupby(keys)["content"].agg("\n".join).rename("whole")
+    content = verdicts.join(whole, on=keys)["whole"].where(verdicts["leads"])
+    return verdicts.assign(content=content.fillna(verdicts["content"]))
 
 
 def _join(
     version: int,
     history: History,
     verdicts: pd.DataFrame,
+    index: Index,
     plans: dict[str, Plan],
     policies: Policies,
 ) -> Joined:
-    matches = match_labels(history.current, _candidates(verdicts), policies)
-    tallies = _tallies(matches)
-    frame = verdicts.assign(rejudged=verdicts.duplicated(["monitor", "item_id"], keep=False))
-    frame = frame.iloc[list(tallies)].reset_index(drop=True)
-    pairs = list(zip(frame["monitor"].tolist(), frame["item_id"].tolist(), strict=True))
-    counted = list(tallies.values())
-    parts = [
-        frame,
-        _truth_columns(policies.settings, frame["monitor"], counted),
-        design_columns(pairs, counted, verdicts, plans, policies),
-    ]
-    frame = pd.concat(parts, axis=1)
-    frame = frame.assign(side=sides_of(frame), trace_weight=frame["weight"].fillna(1.0))
-    batches = tuple(plan.batch for plan in plans.values())
-    return Joined(version, frame, verdicts, matches, batches, policies)
-
-
-def _candidates(verdicts: pd.DataFrame) -> list[Candidate]:
-    columns = (
-        verdicts[name].to_numpy(dtype=object, na_value=None) for name in Candidate._fields[1:]
+    batches = {name: plan.batch for name, plan in plans.items()}
+    matches = match_labels(history.oldest_first, index, batches, policies)
+    voted = sorted(_voted(matches), key=attrgetter("row"))
+    frame = judgings(verdicts.iloc[[one.row for one in voted]]).reset_index(drop=True)
+    judged = judgings(verdicts)
+    design, batches_by_monitor = design_columns(voted, index, judged, plans, policies)
+    truth = _truth_columns(policies.settings, frame["monitor"], [one.tally for one in voted])
+    frame = pd.concat([frame, truth, design], axis=1).assign(
+        unit=pd.Series([one.unit for one in voted], dtype="str"),
+        **{
+            name: np.array([getattr(one, name) for one in voted], dtype=bool)
+            for name in ("passed_over", "is_deciding", "names_item", "rejudged")
+        },
+        side=sides_of(frame),
+        trace_weight=frame["weight"].fillna(1.0),
     )
-    return list(map(Candidate, range(len(verdicts)), *columns))
+    return Joined(
+        version, frame, judged, matches, tuple(batches.values()), policies, batches_by_monitor
+    )
 
 
-def _tallies(matches: Matches) -> dict[int, Tally]:
+def _voted(matches: Matches) -> Iterator[Voted]:
     """Monitors that share an item mostly share its labels too, so each set is counted once."""
     counted: dict[tuple[str, ...], Tally | None] = {}
-    found = {}
-    for row, labels in sorted(matches.labels.items()):
-        key = tuple([label.label_id for label in labels])
+    for met in matches.met:
+        key = tuple([label.label_id for label in met.labels])
         if key not in counted:
-            counted[key] = tally(labels)
-        if one := counted[key]:
-            found[row] = one
-    return found
+            counted[key] = tally(met.labels)
+        if not (votes := counted[key]):
+            continue
+        deciding, items = Unit(met.items).deciding, [*met.items, *met.passed_over]
+        unit = deciding.first.item + ("" if len(items) == 1 else "+")
+        for item in items:
+            flags = item in met.passed_over, item is deciding, met.names_item
+            for check in (own := item.judgings):
+                yield Voted(check.row, item, votes, unit, *flags, rejudged=len(own) > 1)
 
 
 def _truth_columns(settings: Settings, monitors: pd.Series, tallies: list[Tally]) -> pd.DataFrame:

@@ -11,9 +11,18 @@ from judgewatch.settings.mapping import CategoryKind
 Design = Literal["none", "complete", "sampled", "unknown", "mixed"]
 
 
+@dataclass(frozen=True)
+class Covers:
+    """The traffic that labels could have come from: its ends, and its share of the period's."""
+
+    since: datetime | None
+    until: datetime | None
+    share: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class AgreementRow:
-    """Counts and `raw_` figures describe the labelled items; the estimates, all the traffic."""
+    """Counts and `raw_` figures describe the labelled items; the rest, the traffic it `covers`."""
 
     monitor: str
     category: str | None = None
@@ -51,6 +60,7 @@ class AgreementRow:
     kappa_kind: Literal["raw", "weighted"]
 
     design: Design
+    covers: Covers | None = None  # None without labels.
     assumes: str | None = None
     sampled_traffic: float | None = None  # The share of the period's traffic that batches covered.
     no_miss_seen: bool
@@ -62,3 +72,6 @@ class AgreementRow:
     disputed: int = 0
     picked: int = 0
     not_blind: int = 0
+    whole_requests: int = 0  # Labels on a request of several items, which counts as one.
+    only_last_attempts: bool = False  # Earlier drafts have no label, so there is no recall.
+    not_representative: int = 0  # In the counts, but in no estimate.

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from judgewatch.analysis.agreement.row import AgreementRow, Design
-from judgewatch.analysis.agreement.weights import SIDES, Mask, Sample, Traffic
+from judgewatch.analysis.agreement.units import BESIDE
+from judgewatch.analysis.agreement.weights import Mask, Sample, Traffic
 from judgewatch.analysis.agreement.wording import UNNAMED
 from judgewatch.model.estimate import Estimate
+from judgewatch.model.spot_check import SIDES
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.settings.mapping import CategoryKind
 from judgewatch.stats.agreement import Evidence, bad_count, cohen_kappa, more_labels_for_width
@@ -23,14 +25,15 @@ class MonitorAgreement:
     def __init__(self, monitor: str, labelled: pd.DataFrame, totals: pd.DataFrame) -> None:
         self.monitor = monitor
         self.labelled, self.totals = labelled, totals
-        self.sample, self.traffic = Sample.of(labelled), Traffic.of(totals)
-        self.weights = self.sample.weights(self.traffic)
+        self.sample, self.items = Sample.of(labelled), Traffic.of(totals)
+        self.weights, self.traffic = self.sample.weigh(self.items)
+        self.hides_drafts = bool(labelled["hides_drafts"].any())
 
     def whole(self, width: float | None = None) -> AgreementRow:
         row = self._cut(self.sample, self.traffic, self.weights)
         if width is None:
             return row
-        evidence = self.sample.evidence(self.traffic, self.weights)
+        evidence = self.sample.evidence(self.weights, self.traffic)
         return replace(row, more_labels=more_labels_for_width(evidence, "recall", width))
 
     def categories(self, kind: CategoryKind, only: str | None = None) -> Iterator[AgreementRow]:
@@ -40,7 +43,8 @@ class MonitorAgreement:
         names = set(traffic) | (set(self._named) if kind == "finding" else set())
         nothing = Traffic.none()
         for name in sorted(names if only is None else names & {only}):
-            inside, own = judged.get(name, self._nobody), traffic.get(name, nothing)
+            inside = judged.get(name, self._nobody)
+            own = traffic.get(name, nothing).in_units(self.items, self.traffic)
             if kind == "segment":
                 row = self._cut(self.sample.where(inside), own, self.weights[inside])
             else:
@@ -49,7 +53,7 @@ class MonitorAgreement:
 
     def _cut(self, sample: Sample, traffic: Traffic, weights: Floats) -> AgreementRow:
         unchecked = sample.share(weights, sample.side == "unchecked")
-        return self._row(sample, sample.evidence(traffic, weights), unchecked, traffic)
+        return self._row(sample, sample.evidence(weights, traffic), unchecked, traffic)
 
     def _finding(self, name: str, found: Mask, own: Traffic) -> AgreementRow:
         """Its blocks against all allowed items, among which only labels that name it are misses."""
@@ -87,6 +91,7 @@ class MonitorAgreement:
             for side in SIDES[:2]
         )
         labelled, decided = caught + missed + stopped + passed, evidence.blocked + evidence.allowed
+        lacks_drafts = self.hides_drafts and not evidence.in_blocked.labels
         kappa, design = evidence.estimate("kappa"), _design(sample, evidence)
         return AgreementRow(
             monitor=self.monitor,
@@ -102,7 +107,7 @@ class MonitorAgreement:
             bad_unchecked=unchecked.bad,
             good_unchecked=unchecked.labels - unchecked.bad,
             raw_agreement=(caught + passed) / labelled if labelled else None,
-            raw_recall=caught / (caught + missed) if caught + missed else None,
+            raw_recall=caught / (caught + missed) if caught + missed and not lacks_drafts else None,
             raw_kappa=cohen_kappa(caught, missed, stopped, passed),
             agreement=evidence.estimate("agreement"),
             recall=evidence.estimate("recall"),
@@ -118,6 +123,9 @@ class MonitorAgreement:
             kappa_kind="raw" if design == "complete" else "weighted",
             design=design,
             no_miss_seen=evidence.no_miss_seen,
+            whole_requests=int(np.count_nonzero(sum(getattr(sample, n) for n in BESIDE.values()))),
+            only_last_attempts=lacks_drafts,
+            not_representative=int((~sample.stands).sum()),
         )
 
     @cached_property

@@ -11,7 +11,7 @@ from functools import cached_property
 import pandas as pd
 import pyarrow as pa
 
-from judgewatch.analysis.agreement.votes import current_labels, label_time
+from judgewatch.analysis.agreement.votes import label_time
 from judgewatch.model.label import Label
 from judgewatch.model.spot_check import SpotCheck
 from judgewatch.runtime.workspace import Workspace
@@ -30,14 +30,14 @@ class History:
     stored: list[Label]  # In the order of storing.
 
     @cached_property
-    def current(self) -> list[Label]:
-        return current_labels(self.stored)
+    def oldest_first(self) -> list[Label]:
+        return sorted(self.stored, key=label_time)
 
     @cached_property
     def reviews(self) -> dict[str | None, list[Label]]:
         """By item id, the labels that can answer a draw, oldest first."""
         found: dict[str | None, list[Label]] = defaultdict(list)
-        for label in sorted(self.stored, key=label_time):
+        for label in self.oldest_first:
             if label.origin != "picked" and not label.settles:
                 found[label.item_id].append(label)
         return dict(found)
@@ -94,7 +94,7 @@ class VerdictsByKey:
         sought, size = self._sought, len(self._sought)
         if rewrites != self._rewrites or (keys is not self._asked and not keys >= self._asked):
             self._rows = queries.verdicts_on_items(self._store, keys)
-            self._sought = keys | set(self._rows["item_id"].tolist())
+            self._sought = keys | queries.requests_in(self._rows)
         else:
             rows = self._with_live_changes()
             if rows is not self._rows or keys is not self._asked:
@@ -116,10 +116,10 @@ class VerdictsByKey:
         return queries.oldest_first(merged)
 
     def _extend(self, rows: pd.DataFrame, keys: set[str]) -> None:
-        if new := (keys | set(rows["item_id"].tolist())) - self._sought:
+        if new := (keys | queries.requests_in(rows)) - self._sought:
             found = queries.verdicts_on_items(self._store, new)
             rows = queries.oldest_first(pd.concat([found, rows]).drop_duplicates("verdict_id"))
-            self._sought |= new | set(found["item_id"].tolist())
+            self._sought |= new | queries.requests_in(found)
         self._rows = rows
 
 

@@ -36,7 +36,13 @@ def current_labels(history: Iterable[Label]) -> list[Label]:
     """Drop each label that a newer one by the same reviewer replaces. Oldest come first."""
     newest: dict[tuple[object, ...], Label] = {}
     for label in sorted(history, key=label_time):
-        subject = (label.item_id, label.span_id, label.trace_id, label.content_hash)
+        subject = (
+            label.item_id,
+            label.span_id,
+            label.trace_id,
+            label.content_hash,
+            label.verdict_id,
+        )
         key = (label.reviewer, subject, label.monitor, label.category, label.settles)
         newest.pop(key, None)
         newest[key] = label
@@ -46,17 +52,19 @@ def current_labels(history: Iterable[Label]) -> list[Label]:
 def tally(labels: Sequence[Label]) -> Tally | None:
     """Count one item's labels, given oldest first. None if nobody voted.
 
-    Labels for the monitor beat labels for all, unless they are only skips.
+    Labels for the monitor beat labels for all, unless they are only skips. A settlement counts
+    while the votes are tied, and until a newer one replaces it or, as a skip, takes it back.
     """
-    if len(labels) == 1:
+    if len(labels) == 1 and not labels[0].settles:
         return _count(labels, [])
     own = [label for label in labels if label.monitor]
     general = [label for label in labels if not label.monitor]
-    settlements = [label for label in labels if label.settles and label.label != "skip"]
+    newest = [label for label in labels if label.settles][-1:]
+    settlement = [label for label in newest if label.label != "skip"]
     for tier in (own, general):
-        if found := _count([label for label in tier if not label.settles], settlements[-1:]):
+        if found := _count([label for label in tier if not label.settles], settlement):
             return found
-    return _count(settlements, [])
+    return None
 
 
 def _count(labels: Sequence[Label], settlement: list[Label]) -> Tally | None:

@@ -1,10 +1,14 @@
 """Agreement in words, the same on pages, in commands and in the report."""
 
-from judgewatch.analysis.agreement.row import AgreementRow, Design
+from datetime import timedelta
+
+from judgewatch.analysis.agreement.row import AgreementRow, Covers, Design
+from judgewatch.model.calendar import Calendar
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.text import counted, percent
 
-NEARLY_ALL = 0.9
+_NEARLY_ALL = 0.98
+_HOURS_MATTER = timedelta(hours=20)
 UNNAMED = (
     "Only blocks carry these categories, so a miss counts for one only if its label names it, and"
     " none does. Name the category when you mark an item bad, or in a label file's category column."
@@ -13,19 +17,50 @@ _VAGUE = 0.4  # An interval this wide is given as a range, with no figure in the
 _VAGUE_AGREEMENT = 0.1
 
 
-def assumption(design: Design, covered: float | None) -> str | None:
-    if design in ("unknown", "mixed"):
-        which = "these labels were" if design == "unknown" else "some of these labels were"
+def assumption(row: AgreementRow) -> str | None:
+    if row.only_last_attempts:
         return (
-            f"It is not known how {which} chosen. The estimates assume that they are a random"
-            " draw from the blocked items and from the allowed items, across the whole period."
+            "These labels name requests, so each meets only the last attempt. They tell how much"
+            " bad output got through, but not how much was caught. For recall, draw a spot check."
         )
-    if covered is not None and covered < NEARLY_ALL:
+    if row.design == "sampled" and row.covers and is_partial(row.covers):
         return (
-            f"The spot checks were drawn from about {whole_percent(covered)} of this period's"
-            " traffic. The estimates assume that the rest is like it."
+            f"The spot checks were drawn from about {whole_percent(row.covers.share)} of this"
+            " period's traffic. The estimates say nothing of the rest."
         )
-    return None
+    return unknown_design(row.design, is_partial(row.covers))
+
+
+def unknown_design(design: Design, in_part: bool) -> str | None:
+    if design not in ("unknown", "mixed"):
+        return None
+    which = "these labels were" if design == "unknown" else "some of these labels were"
+    where = "in the part of the period where they lie" if in_part else "across the whole period"
+    return (
+        f"It is not known how {which} chosen. The estimates assume that they are a random"
+        f" draw from the blocked items and from the allowed items, {where}."
+    )
+
+
+def is_partial(covers: Covers | None) -> bool:
+    return covers is not None and covers.share < _NEARLY_ALL
+
+
+def covers_words(covers: Covers | None, calendar: Calendar) -> str:
+    """The period of an estimate, with its share of the traffic where that is not all."""
+    return ", ".join(filter(None, covers_cell(covers, calendar)))
+
+
+def covers_cell(covers: Covers | None, calendar: Calendar) -> tuple[str, str]:
+    if covers is None:
+        return "", ""
+    period = "undated items"
+    if covers.since and covers.until:
+        is_long = covers.until - covers.since > _HOURS_MATTER
+        ends = covers.since, covers.until - timedelta(microseconds=is_long)
+        said = (calendar.say(at, "day" if is_long else "hour") for at in ends)
+        period = " to ".join(dict.fromkeys(said))
+    return period, f"{whole_percent(covers.share)} of the traffic" if is_partial(covers) else ""
 
 
 def whole_percent(rate: float) -> str:
@@ -90,10 +125,14 @@ def leniency_words(row: AgreementRow) -> str:
 def why_unknown(row: AgreementRow) -> str:
     if not row.labelled:
         return "no decided item has a label"
+    if row.only_last_attempts:
+        return "only last attempts have labels, and they say nothing of the drafts that it blocked"
     if row.allowed and not row.bad_allowed + row.good_allowed:
         return "no allowed item has a label"
     if row.blocked and not row.bad_blocked + row.good_blocked:
         return "no blocked item has a label"
+    if row.not_representative and row.precision is None:
+        return "its blocked and its allowed items were labelled in different periods"
     if row.misses_unnamed:
         return "no label names a category for a miss"
     return f"none of {counted(row.labelled, 'labelled item')} is bad"
@@ -135,4 +174,12 @@ def more_labels_words(row: AgreementRow, width: float) -> str | None:
 def left_out_words(row: AgreementRow) -> str | None:
     kinds = ((row.disputed, "disputed item"), (row.picked, "hand-picked item"))
     parts = [counted(number, noun) for number, noun in kinds if number]
-    return f"Left out of the figures: {' and '.join(parts)}." if parts else None
+    said = [f"Left out of the figures: {' and '.join(parts)}."] if parts else []
+    if row.not_representative:
+        said.append(
+            f"In the counts but in no estimate: {counted(row.not_representative, 'item')} that"
+            " cannot stand for other traffic."
+        )
+    if row.whole_requests:
+        said.append(f"{counted(row.whole_requests, 'request')} of several items counted once each.")
+    return " ".join(said) or None

@@ -9,6 +9,7 @@ import pandas as pd
 from judgewatch.analysis.agreement.row import AgreementRow
 from judgewatch.analysis.bias.results import AttemptPasses, ScoreSpread
 from judgewatch.analysis.bias.scale import Scale
+from judgewatch.model.calendar import Calendar
 from judgewatch.settings.schema import MonitorSettings
 from judgewatch.stats.bias.effect import Flags, Floats
 from judgewatch.stats.bias.shares import Share
@@ -43,6 +44,8 @@ class Evidence:
     settings: MonitorSettings
     recall_target: float | None
     agreement: dict[str | None, AgreementRow]  # By category.
+    block_rates: dict[str | None, float | None]  # The same, as `rates` gives them.
+    calendar: Calendar
     scale: Scale | None
     scores: Scores | None
     pairings: tuple[Pairing, ...]

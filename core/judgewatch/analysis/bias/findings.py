@@ -6,6 +6,8 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from judgewatch.analysis.agreement.joined import joined
+from judgewatch.analysis.agreement.study import Study
 from judgewatch.analysis.bias import score_curve, summary
 from judgewatch.analysis.bias.checks.cross_family import cross_family
 from judgewatch.analysis.bias.checks.crowded_scores import crowded_scores
@@ -83,8 +85,9 @@ def bias(ws: Workspace, scope: Scope) -> list[MonitorBiasReport]:
 def _reports(ws: Workspace, scope: Scope) -> list[MonitorBiasReport]:
     fresh: dict[str, _Examined] = {}
     surveyed, examined = lasting(ws, ("bias", scope), lambda: (survey(ws, scope), fresh))
-    labels, answers = weighted_labels(ws, scope), replayed_verdicts(ws, scope)
-    gatherer = Gatherer(ws, scope, surveyed, labels, answers)
+    study = Study(ws, scope, joined(ws))
+    labels, answers = weighted_labels(study), replayed_verdicts(ws, scope)
+    gatherer = Gatherer(study, surveyed, labels, answers)
     groups, telling = labels.groupby("monitor").indices, labels[[*_OF_A_LABEL, "weight"]]
     for monitor, recent in surveyed.recent.items():
         places = groups.get(monitor, np.zeros(0, int))
@@ -128,7 +131,7 @@ def thresholds(ws: Workspace, scope: Scope, target_recall: float | None = None) 
         raise UsageError(
             f"The target recall is {target_recall:g}. Give a fraction from 0 to 1, as in 0.9."
         )
-    labelled, known = weighted_labels(ws, scope), scales(ws, scope)
+    labelled, known = weighted_labels(Study(ws, scope, joined(ws))), scales(ws, scope)
     return [
         score_curve.threshold_study(
             monitor,

@@ -1,5 +1,6 @@
 """Puts together each monitor's evidence."""
 
+from collections import defaultdict
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from operator import itemgetter
@@ -8,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.agreement.joined import in_scope, joined
+from judgewatch.analysis.agreement.joined import in_scope
 from judgewatch.analysis.agreement.row import AgreementRow
 from judgewatch.analysis.agreement.series import MonitorAgreement
-from judgewatch.analysis.agreement.traffic import traffic_totals
+from judgewatch.analysis.agreement.study import Study
 from judgewatch.analysis.bias import repeats
 from judgewatch.analysis.bias.draft import MAX_EXAMPLES
 from judgewatch.analysis.bias.evidence import Evidence, Pairing, allowed, flags, numbers
@@ -21,13 +22,14 @@ from judgewatch.analysis.bias.scale import Scale, scale_of
 from judgewatch.analysis.bias.scores import monitor_scores
 from judgewatch.analysis.bias.survey import Survey, with_peers
 from judgewatch.analysis.categories import monitor_categories
-from judgewatch.analysis.labelled import labelled_verdicts
+from judgewatch.analysis.labelled import weighted
+from judgewatch.analysis.rates import rates
 from judgewatch.analysis.recent import around
 from judgewatch.analysis.remedies.replayed import verdicts_on_labelled_items
-from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import bias as store
+from judgewatch.store.items import newest
 
 _MOST_REPLAYED = 10_000
 _OF_A_LABELLED_ITEM = (
@@ -36,9 +38,9 @@ _OF_A_LABELLED_ITEM = (
 )
 
 
-def weighted_labels(ws: Workspace, scope: Scope) -> pd.DataFrame:
+def weighted_labels(study: Study) -> pd.DataFrame:
     """In the order of their ids, so that examples never depend on how labels arrived."""
-    rows = labelled_verdicts(ws, scope)
+    rows = weighted(study).query("stands")
     return rows.assign(weight=rows["sample_weight"]).sort_values("verdict_id")
 
 
@@ -53,15 +55,14 @@ class Gatherer:
 
     def __init__(
         self,
-        ws: Workspace,
-        scope: Scope,
+        study: Study,
         survey: Survey,
         labels: pd.DataFrame,
         replayed: pd.DataFrame,
     ) -> None:
-        self._ws, self._scope, self._survey = ws, scope, survey
+        self._ws, self._scope, self._study, self._survey = study.ws, study.scope, study, survey
         self._labels, self._replayed = labels, replayed
-        self._family = cache(partial(family_of, settings=ws.settings.bias))
+        self._family = cache(partial(family_of, settings=self._ws.settings.bias))
 
     def evidence(self, monitor: str, places: Places) -> Evidence:
         """`places` are those of its rows among the labels."""
@@ -81,6 +82,8 @@ class Gatherer:
             settings=ws.settings.monitor(monitor),
             recall_target=recall_target(ws, monitor),
             agreement=rows,
+            block_rates=self._block_rates[monitor] if rows else {},
+            calendar=ws.settings.calendar,
             scale=scale,
             scores=monitor_scores(ws, self._scope, recent, scale, counts) if scale else None,
             pairings=pairings,
@@ -109,18 +112,24 @@ class Gatherer:
         return self._labelled.head(0)
 
     @cached_property
-    def _totals(self) -> pd.DataFrame:
-        return traffic_totals(self._ws, self._scope, joined(self._ws).rejudging)
+    def _block_rates(self) -> dict[str, dict[str | None, float | None]]:
+        found: dict[str, dict[str | None, float | None]] = defaultdict(dict)
+        for row in rates(self._ws, self._scope):
+            found[row.monitor][row.category] = row.block_rate
+        return found
 
     def _agreement(self, monitor: str, places: Places) -> dict[str | None, AgreementRow]:
         if not len(places):
             return {}
-        study = MonitorAgreement(
-            monitor, self._labels.iloc[places], self._totals[self._totals["monitor"] == monitor]
+        covered, everything = (
+            totals[totals["monitor"] == monitor]
+            for totals in (self._study.traffic, self._study.all_traffic)
         )
+        covers = self._study.covered(monitor, covered, everything)
+        study = MonitorAgreement(monitor, self._labels.iloc[places], covered)
         known = monitor_categories(self._ws).get(monitor)
         rows = [study.whole(), *(study.categories(known.kind) if known and known.kind else ())]
-        return {row.category: row for row in rows}
+        return {row.category: replace(row, covers=covers) for row in rows}
 
     def _pairings(self, sent: list[dict[str, Any]]) -> tuple[Pairing, ...]:
         named = map(itemgetter("judge_model", "generator_model", "on_output"), sent)
@@ -160,14 +169,15 @@ class Gatherer:
             ids = rows["source_verdict_id"]
             found.append(store.rulings_on(self._ws.verdicts, scope, "verdict_id", ids))
         rows = _oldest_first(found).dropna(subset="score")
-        rows = self._with_families(rows.drop_duplicates(["monitor", "item_id"], keep="last"))
+        rows = self._with_families(rows.drop_duplicates("verdict_id"))
         return dict(iter(rows.groupby("monitor")))
 
     @cached_property
     def _rulings(self) -> Rulings:
         labelled = verdicts_on_labelled_items(self._ws, with_peers(self._scope))
         replayed = [self._replayed] if len(self._replayed) else []
-        rows = _oldest_first([labelled[list(store.RULING)], self._survey.shared_scores, *replayed])
+        stored = _oldest_first([labelled[[*store.RULING, "item"]], self._survey.shared_scores])
+        rows = pd.concat([newest(stored), *replayed], ignore_index=True)
         return Rulings(rows.assign(judge_family=self._families(rows["judge_model"])))
 
     def _peers(

@@ -12,11 +12,11 @@ from judgewatch.analysis.bias.scale import Scale
 from judgewatch.settings.schema import Settings
 from judgewatch.stats.bias.effect import Flags, Floats
 from judgewatch.stats.bias.self_preference import catches_bad_items, move_together
-from judgewatch.store.remedies import MUST_MATCH
+from judgewatch.store.items import TELLING
 
 Places = NDArray[np.intp]
 _MISSING, _UNSEEN = -2, -1
-_CODED = ("item_id", "monitor", "judge_family", *MUST_MATCH)
+_CODED = ("item_id", "monitor", "judge_family", *TELLING)
 
 
 def _no_values() -> pd.Series:
@@ -35,7 +35,7 @@ class PeerViews:
 
 
 class Rulings:
-    """Every judge's rulings, oldest first. As integers, since each monitor is held against all."""
+    """Every judge's ruling on each item. As integers, since each monitor is held against all."""
 
     def __init__(self, rows: pd.DataFrame) -> None:
         self._values: dict[str, pd.Index] = {}
@@ -54,7 +54,7 @@ class Rulings:
         return np.where(values.isna(), _MISSING, self._values[name].get_indexer(wanted))
 
     def on_items_of(self, own: pd.DataFrame) -> tuple[Places, Places]:
-        """Pairs of places in `own` and here: each other family's newest ruling on the same thing.
+        """Pairs of places in `own` and here: each other family's ruling on the same item.
 
         They come judge by judge.
         """
@@ -65,12 +65,15 @@ class Rulings:
         theirs = self._by_item[np.arange(len(ours)) + (first - sizes.cumsum() + sizes)[ours]]
         family = self.coded("judge_family", own["judge_family"])[ours]
         alike = (family == _MISSING) | (family != self.codes["judge_family"][theirs])
-        for name in MUST_MATCH:
+        for name in TELLING:
             one, other = self.coded(name, own[name])[ours], self.codes[name][theirs]
             alike &= (one == _MISSING) | (other == _MISSING) | (one == other)
-        ours, theirs = ours[alike][::-1], theirs[alike][::-1]
-        _, newest = np.unique(self.codes["monitor"][theirs] * len(own) + ours, return_index=True)
-        return ours[newest], theirs[newest]
+        ours, theirs = ours[alike], theirs[alike]
+        # As in `store.items.same_items`, an item that fits several of the other's has no pair.
+        by_judge = self.codes["monitor"][theirs] * len(own) + ours
+        _, first, fits = np.unique(by_judge, return_index=True, return_counts=True)
+        only = first[(fits == 1) & (np.bincount(theirs, minlength=1)[theirs[first]] == 1)]
+        return ours[only], theirs[only]
 
 
 def peer_views(

@@ -43,7 +43,7 @@ def survey(ws: Workspace, scope: Scope) -> Survey:
     if bins and len(known) > 1 and not _of_one_family(ws, scorers):
         shared = store.shared_scores(ws.verdicts, newest_of_all(ws, scorers, _SEARCHED_FOR_PEERS))
     else:
-        shared = store.no_verdicts(ws.verdicts)[list(store.RULING)]
+        shared = store.no_verdicts(ws.verdicts)[list(store.RULING)].assign(item="")
     return Survey(
         recent, _sent(ws, recent), known, {str(monitor): rows for monitor, rows in counts}, shared
     )

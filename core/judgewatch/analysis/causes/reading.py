@@ -121,7 +121,7 @@ def incident_segments(ws: Workspace, incident: Incident) -> tuple[str, ...]:
 
 
 def count_passed(ws: Workspace, incident: Incident, during: Scope) -> Passed:
-    counts = ws.verdicts.counts(during, ("categories",))
+    counts = ws.verdicts.counts(during, ("categories",), folded=True)
     if segments := set(incident_segments(ws, incident)):
         its = [bool(segments & set(unpack_categories(one))) for one in counts["categories"]]
         counts = counts[np.array(its, bool)]

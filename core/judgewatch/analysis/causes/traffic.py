@@ -60,8 +60,9 @@ def incident_end(ws: Workspace, incident: Incident, scope: Scope) -> datetime:
 def read_traffic(ws: Workspace, incident: Incident, during: Scope) -> Traffic | None:
     start = _baseline_start(ws, incident)
     whole = during.during(start, during.until)
-    rows = ws.verdicts.counts(whole, _BY, SLOT_SECONDS).assign(caller=NOT_SET)
-    if incident.kind in ("drop", "spike"):
+    is_of_rate = incident.kind in ("drop", "spike")
+    rows = ws.verdicts.counts(whole, _BY, SLOT_SECONDS, folded=is_of_rate).assign(caller=NOT_SET)
+    if is_of_rate:
         rows = _with_callers(ws, rows, during, whole)
     rows = _weighted(rows, "errors" if incident.kind == "errors" else "blocked")
     for window in excluded_windows(ws):

@@ -58,7 +58,9 @@ def _coded(column: pa.ChunkedArray) -> tuple[list[str], Ints]:
 
 def _dense(rows: pa.Table, kind: CategoryKind | None, first: int, end: int) -> MonitorCounts:
     width, hour = end - first, rows["hour"].to_numpy() // HOUR_SECONDS - first
-    values = {name: rows[name].to_numpy() for name in (*DECISION_COUNTS, *_WEIGHTED)}
+    folded = {name: rows[name].to_numpy() for name in (*DECISION_COUNTS, *_WEIGHTED)}
+    is_verdict = ~rows["is_correction"].to_numpy()
+    values = {name: amounts * is_verdict for name, amounts in folded.items()}
 
     def summed(amounts: Floats, codes: Ints | int = 0, count: int = 1) -> Floats:
         flat = np.bincount(codes * width + hour, amounts, count * width)
@@ -71,10 +73,10 @@ def _dense(rows: pa.Table, kind: CategoryKind | None, first: int, end: int) -> M
     volume = dict(zip(services, summed(weighted, codes, len(services)), strict=True))
     volume[WHOLE] = summed(weighted)[0]
 
-    whole = np.concatenate([summed(values[name]) for name in RATE_COUNTS])
+    whole = np.concatenate([summed(folded[name]) for name in RATE_COUNTS])
     weight = design_weight(whole)
     sets, codes = _coded(rows["categories"])
-    by_set = np.stack([summed(values[name], codes, len(sets)) for name in RATE_COUNTS], axis=1)
+    by_set = np.stack([summed(folded[name], codes, len(sets)) for name in RATE_COUNTS], axis=1)
     own: dict[str, Floats] = {}
     for packed, counts in zip(sets, by_set, strict=True):
         for name in unpack_categories(packed or None):

@@ -86,7 +86,7 @@ def _compare(ws: Workspace, first: Contender, second: Contender, limit: int) -> 
     items = pairs.counts.set_index(["first", "second"])["items"].to_dict()
     differing = sum(number for (one, other), number in items.items() if one != other)
     listed = pd.concat([labelled[labelled["first"] != labelled["second"]], pairs.differing])
-    listed = listed.drop_duplicates("item_id").head(limit)[[*PAIR_COLUMNS, "truth"]]
+    listed = listed.drop_duplicates("first_id").head(limit)[[*PAIR_COLUMNS, "truth"]]
     return Comparison(
         outcome=_outcome(recall, false_blocks),
         sentence=_sentence(
@@ -120,7 +120,7 @@ def _labelled_pairs(shared: SharedLabels) -> pd.DataFrame:
     """Bad items come first, since a miss is what a reader looks for."""
     frame = pd.concat(
         [
-            shared.items[["time", "truth"]],
+            shared.items[["item_id", "time", "truth"]],
             shared.decisions.set_axis(["first", "second"], axis=1),
             shared.verdict_ids.set_axis(["first_id", "second_id"], axis=1),
         ],

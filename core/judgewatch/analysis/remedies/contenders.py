@@ -20,7 +20,7 @@ from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store.remedies import MUST_MATCH, RULING, verdicts_by
+from judgewatch.store.remedies import RULING, items_of
 
 T = TypeVar("T")
 DECIDED = ("block", "allow")
@@ -38,14 +38,14 @@ class Contender:
         return self.scope.monitor[0]
 
     def rulings(self, ws: Workspace, item_ids: Iterable[str]) -> pd.DataFrame:
-        """Its rulings on these items, newest first."""
+        """Its ruling on each item of these requests, newest first."""
         if self.candidate is None:
-            return verdicts_by(ws.verdicts, self.scope, "item_id", item_ids, RULING)
+            return items_of(ws.verdicts, self.scope, item_ids, RULING)
         replayed = rulings_of(ws, self.scope, self.candidate)
         return replayed.loc[among(replayed["item_id"], item_ids), list(RULING)]
 
     def rulings_on_labelled(self, ws: Workspace, item_ids: Iterable[str]) -> pd.DataFrame:
-        """The same for labelled items, whose verdicts are at hand."""
+        """The same for labelled requests, whose verdicts are at hand."""
         if self.candidate:
             return self.rulings(ws, item_ids)
         known = verdicts_on_labelled_items(ws, self.scope)[list(RULING)]
@@ -113,16 +113,3 @@ def cached_for(
 def among(ids: pd.Series, wanted: Iterable[str]) -> pd.Series:
     """`isin` on Arrow text converts each wanted value by itself, which is many times slower."""
     return ids.astype(object).isin(set(wanted))
-
-
-def on_same_items(items: pd.DataFrame, rulings: pd.DataFrame) -> pd.DataFrame:
-    """Each item's first ruling that is on the same thing, indexed by item id.
-
-    The ruling's columns end in `_theirs`.
-    """
-    theirs = rulings[list(RULING)].add_suffix("_theirs")
-    pairs = items[list(RULING)].merge(theirs, left_on="item_id", right_on="item_id_theirs")
-    for name in MUST_MATCH:
-        one, other = pairs[name], pairs[f"{name}_theirs"]
-        pairs = pairs[one.isna() | other.isna() | (one == other)]
-    return pairs.drop_duplicates("item_id").set_index("item_id")

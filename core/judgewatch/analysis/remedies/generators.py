@@ -121,7 +121,7 @@ def _pass_rates(ws: Workspace, judges: Sequence[Contender]) -> pd.DataFrame:
     """The busiest generators by judges, over all traffic."""
     rates, volumes = {}, {}
     for judge in judges:
-        counts = ws.verdicts.counts(judge.scope, ("generator_model",))
+        counts = ws.verdicts.counts(judge.scope, ("generator_model",), folded=True)
         counts = counts.dropna(subset="generator_model").set_index("generator_model")
         counts = counts[counts["allowed"] + counts["blocked"] >= LEAST_VERDICTS]
         volumes[judge.name] = counts["weighted_allowed"] + counts["weighted_blocked"]

@@ -7,11 +7,11 @@ import pandas as pd
 
 from judgewatch.analysis.lasting import lasting
 from judgewatch.analysis.recent import newest_of_all, verdicts_in, widened
-from judgewatch.analysis.remedies.contenders import Contender, among, on_same_items
+from judgewatch.analysis.remedies.contenders import Contender, among
 from judgewatch.analysis.remedies.replayed import rulings_of, sample_records
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store.remedies import differing_pairs, shared_counts
+from judgewatch.store.remedies import differing_pairs, paired, shared_counts
 
 RECENT_VERDICTS = 25_000
 _SLACK = timedelta(minutes=5)  # Between two judges' verdicts on one request.
@@ -35,7 +35,7 @@ def shared_pairs(ws: Workspace, first: Contender, second: Contender, limit: int)
         return lasting(ws, ("pairs", *scopes, limit), lambda: _stored_pairs(ws, *scopes, limit))
     names = {"decision": "first", "decision_theirs": "second"}
     names |= {"verdict_id": "first_id", "verdict_id_theirs": "second_id"}
-    pairs = on_same_items(first.rulings(ws, item_ids), second.rulings(ws, item_ids))
+    pairs = paired(ws.verdicts, first.rulings(ws, item_ids), second.rulings(ws, item_ids))
     pairs = pairs.reset_index().rename(columns=names)
     pairs["weight"] = pairs["weight"].fillna(1.0)
     fair = pairs

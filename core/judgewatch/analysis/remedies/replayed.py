@@ -12,13 +12,14 @@ from judgewatch.model.scope import Scope
 from judgewatch.model.text import clean_text
 from judgewatch.model.verdict import stable_id
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.store.items import NEEDED, newest, with_places
 from judgewatch.store.prepare import REDACTED
 from judgewatch.store.remedies import RULING, verdicts_by
 from judgewatch.store.state import Collection
 
 REPLAY_MARK = "replay:"
 _ANSWERED = ["verdict_id", "decision", "outcome", "score", "explanation"]
-_OF_ITEM = [*(name for name in RULING if name not in ("decision", "score")), "generator_model"]
+_OF_ITEM = [name for name in RULING if name not in ("decision", "score")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,14 +98,15 @@ def answers_of(ws: Workspace, candidate: Candidate) -> dict[str, Answer]:
 
 
 def rulings_of(ws: Workspace, scope: Scope, candidate: Candidate) -> pd.DataFrame:
-    """The candidate's answers, each with the verdict in scope that it replays, newest first."""
+    """The candidate's answers, one an item, each with the verdict that it replays, newest first."""
     answers = answers_of(ws, candidate)
     its = scope.only(candidate.monitor)
-    items = lasting(
-        ws,
-        ("replayed", its, stable_id(*answers)),
-        lambda: verdicts_by(ws.verdicts, its, "verdict_id", answers, _OF_ITEM),
-    )
+
+    def replayed() -> pd.DataFrame:
+        found = verdicts_by(ws.verdicts, its, "verdict_id", answers, (*NEEDED, "weight"))
+        return with_places(ws.database, ws.settings, found)[_OF_ITEM].drop_duplicates("item")
+
+    items = lasting(ws, ("replayed", its, stable_id(*answers)), replayed)
     rows = [(key, a.decision, a.outcome, a.score, a.explanation) for key, a in answers.items()]
     answered = pd.DataFrame(rows, columns=_ANSWERED).astype(
         {**dict.fromkeys(_ANSWERED, "str"), "score": float}
@@ -113,17 +115,15 @@ def rulings_of(ws: Workspace, scope: Scope, candidate: Candidate) -> pd.DataFram
 
 
 def verdicts_on_labelled_items(ws: Workspace, scope: Scope) -> pd.DataFrame:
-    """Oldest first."""
-    return in_scope(ws, joined(ws).verdicts, scope)
+    """Each monitor's newest judging of each item of the labelled requests, oldest first."""
+    return newest(in_scope(ws, joined(ws).judged, scope))
 
 
 def replayed_verdicts(ws: Workspace, scope: Scope) -> pd.DataFrame:
     """One row for each candidate and item, for the monitors in scope."""
     wanted = set(map(ws.settings.monitor_name, scope.monitor))
     frames = [
-        rulings_of(ws, scope, one)
-        .drop_duplicates("item_id")
-        .assign(
+        rulings_of(ws, scope, one).assign(
             monitor=REPLAY_MARK + one.name,
             candidate=one.name,
             replayed_for=one.monitor,

@@ -1,26 +1,28 @@
 """The labelled items that several judges share, with one truth and one weight for each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from judgewatch.analysis.labelled import labelled_verdicts
-from judgewatch.analysis.remedies.contenders import Contender, among, on_same_items
+from judgewatch.analysis.remedies.contenders import Contender, among
+from judgewatch.analysis.remedies.replayed import verdicts_on_labelled_items
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.stats.bias.effect import Flags, Floats
-from judgewatch.store.remedies import RULING
+from judgewatch.store.remedies import RULING, paired
 
-_COLUMNS = [*RULING, "monitor", "generator_model", "truth", "bad", "sample_weight"]
+_COLUMNS = [*RULING, "monitor", "truth", "bad", "sample_weight"]
+_THEIRS = ["decision_theirs", "verdict_id_theirs"]
 _SIDES = {"block": "blocked", "allow": "allowed"}
 
 
 @dataclass(frozen=True)
 class SharedLabels:
-    """The frames are indexed by item id, in one order."""
+    """The frames are indexed by item, in one order."""
 
     labels_of: str  # The monitor whose labels and weights are used.
     guide: str | None  # The judge, if it is among them, whose decisions those weights follow.
@@ -47,16 +49,20 @@ def shared_labels(ws: Workspace, judges: Sequence[Contender]) -> SharedLabels:
     source = _best_labelled(labelled, set(sent[sent.duplicated()].tolist()))
     guide = next((j.name for j in judges if j.scope == source and not j.candidate), None)
     items = labelled[source]
+    ours = verdicts_on_labelled_items(ws, source)
     if guide:
-        # The labelled verdict comes first: the weights were made for its decision.
-        rulings[guide] = pd.concat([items[rulings[guide].columns], rulings[guide]])
-        others = pd.concat(labelled.values()).drop_duplicates("item_id")
-        items = pd.concat([items, others[~among(others["item_id"], rulings[guide]["item_id"])]])
-    found = {name: on_same_items(items, frame) for name, frame in rulings.items()}
-    items = items.set_index("item_id")
+        others = pd.concat(labelled.values()).drop_duplicates(["item_id", "label_id"])
+        others = others[~among(others["item_id"], ours["item_id"])].drop_duplicates("item")
+        items = pd.concat([items, others])
+    ours = pd.concat([items[list(RULING)], ours[list(RULING)]]).drop_duplicates("item")
+    items = items.set_index("item")
+    found = {}
+    for one in judges:
+        found[one.name] = paired(ws.verdicts, ours, rulings[one.name])[_THEIRS].reindex(items.index)
+        if not one.candidate:
+            found[one.name].update(_on_whole_requests(items, labelled[one.scope]))
     decisions, verdict_ids = (
-        pd.DataFrame({name: f[column].reindex(items.index) for name, f in found.items()})
-        for column in ("decision_theirs", "verdict_id_theirs")
+        pd.DataFrame({name: frame[column] for name, frame in found.items()}) for column in _THEIRS
     )
     stored, replayed = (
         decisions[[one.name for one in judges if bool(one.candidate) == is_candidate]].notna()
@@ -65,7 +71,10 @@ def shared_labels(ws: Workspace, judges: Sequence[Contender]) -> SharedLabels:
     in_traffic = stored.sum(axis=1) + replayed.shape[1] >= 2
     keep = in_traffic & replayed.all(axis=1)
     weights, why_not = _weights(ws, source, labelled[source], items[in_traffic], items[keep])
-    notes = (why_not, _conflicts(items[keep], list(labelled.values()), source.monitor[0]))
+    notes = (
+        why_not,
+        _conflicts(items[keep], verdict_ids[keep], labelled.values(), source.monitor[0]),
+    )
     return SharedLabels(
         labels_of=source.monitor[0],
         guide=guide,
@@ -77,11 +86,18 @@ def shared_labels(ws: Workspace, judges: Sequence[Contender]) -> SharedLabels:
     )
 
 
+def _on_whole_requests(items: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
+    """Where a label is on a whole request, each judge answers with all its checks of it."""
+    both = items.reset_index().merge(theirs, on=["item_id", "label_id"], suffixes=("", "_theirs"))
+    whole = both[both["is_request"] | both["is_request_theirs"]]
+    return whole.drop_duplicates("item").set_index("item")[_THEIRS]
+
+
 def _labelled(ws: Workspace, judges: Sequence[Contender]) -> dict[Scope, pd.DataFrame]:
     """Monitors under the same filters are read together."""
     monitors = {one.monitor for one in judges}
     frames = {
-        filters: labelled_verdicts(ws, filters.only(*sorted(monitors)))[_COLUMNS]
+        filters: _slim(labelled_verdicts(ws, filters.only(*sorted(monitors))))
         for filters in {one.scope.only() for one in judges}
     }
     return {
@@ -89,6 +105,11 @@ def _labelled(ws: Workspace, judges: Sequence[Contender]) -> dict[Scope, pd.Data
         for one in judges
         for frame in [frames[one.scope.only()]]
     }
+
+
+def _slim(units: pd.DataFrame) -> pd.DataFrame:
+    first_labels = pd.Series([own[0].label_id for own in units["labels"]], units.index, "str")
+    return units[_COLUMNS].assign(label_id=first_labels, is_request=units["unit"] != units["item"])
 
 
 def _best_labelled(labelled: dict[Scope, pd.DataFrame], shared: set[str]) -> Scope:
@@ -109,7 +130,7 @@ def _weights(
     """What was replayed stands in for what was not, among the items with the same decision."""
     if kept.empty:
         return None, None
-    traffic = ws.verdicts.counts(source)
+    traffic = ws.verdicts.counts(source, folded=True)
     for decision, word in _SIDES.items():
         on_side = [(frame["decision"] == decision).any() for frame in (labelled, items, kept)]
         never_labelled, never_replayed = not on_side[0], on_side[1] and not on_side[2]
@@ -123,9 +144,12 @@ def _weights(
     return np.asarray(kept["sample_weight"] * kept["decision"].map(whole / part), float), None
 
 
-def _conflicts(items: pd.DataFrame, labelled: Sequence[pd.DataFrame], monitor: str) -> str | None:
-    rows = pd.concat(frame[["item_id", "bad"]] for frame in labelled).drop_duplicates()
-    if not (number := rows.loc[among(rows["item_id"], items.index), "item_id"].duplicated().sum()):
+def _conflicts(
+    items: pd.DataFrame, verdict_ids: pd.DataFrame, labelled: Iterable[pd.DataFrame], monitor: str
+) -> str | None:
+    truths = pd.concat(labelled).drop_duplicates("verdict_id").set_index("verdict_id")["truth"]
+    theirs = verdict_ids.astype(object).apply(lambda ids: ids.map(truths))
+    if not (number := (theirs.notna() & theirs.ne(items["truth"], axis=0)).any(axis=1).sum()):
         return None
     return (
         f"Labels differ between the monitors on {counted(number, 'item')}, so they may enforce"

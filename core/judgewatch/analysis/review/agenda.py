@@ -111,8 +111,8 @@ def _misses(name: str, facts: Facts, calendar: Calendar) -> AgendaItem:
         status="Misses",
         tone="alarm",
         title=f"{name} misses too much",
-        detail=f"Since {calendar.say(since, 'day')}: {wording.sentence(row)} Bad items missed:"
-        f" {wording.missed_words(row)}.",
+        detail=f"{wording.covers_words(row.covers, calendar)}: {wording.sentence(row)} Bad items"
+        f" missed: {wording.missed_words(row)}.",
         place=Place("human_agreement", {"monitor": [name]} | _period(facts, calendar, since)),
         behind=Behind((name,), since, facts.week.until, decision="allow"),
     )

@@ -91,6 +91,6 @@ def _traffic(ws: Workspace, scope: Scope, week: Week) -> Traffic:
     return Traffic(
         this_week={row.monitor: row for row in rates(ws, this, categories=False)},
         week_before={row.monitor: row for row in rates(ws, before, categories=False)},
-        days=ws.verdicts.counts(history, ("monitor",), "day"),
+        days=ws.verdicts.counts(history, ("monitor",), "day", folded=True),
         enforced=dict(enforced),
     )

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from judgewatch.analysis.agreement.wording import assumption
+from judgewatch.analysis.agreement.wording import is_partial, unknown_design
 from judgewatch.analysis.cluster.receivers import complete_until
 from judgewatch.analysis.cluster.status import cluster_warning
 from judgewatch.analysis.context import context
@@ -19,7 +19,6 @@ from judgewatch.analysis.review.week import as_known, days_before
 from judgewatch.analysis.spot_checks.progress import weekly_labels
 from judgewatch.model.calendar import Calendar, now
 from judgewatch.model.scope import FILTERS, Scope
-from judgewatch.model.text import counted
 from judgewatch.runtime.workspace import Workspace
 
 
@@ -87,10 +86,12 @@ def _caveats(ws: Workspace, scope: Scope, facts: Facts) -> list[str]:
     caveats = left_out(ws, as_known(ws, scope, week, week.start))
     if scope.service or scope.judge_version or scope.generator_model:
         caveats.append("Incidents are detected on each monitor's whole traffic, not on this slice.")
-    if any(row.design in ("unknown", "mixed") for row in facts.agreement.values()):
-        caveats.append(f"Recall: {assumption('mixed', None)}")
-    elif thin := [row.assumes for row in facts.agreement.values() if row.assumes]:
-        caveats.append(f"Recall of {counted(len(thin), 'monitor')} rests on part of the period.")
+    rows = facts.agreement.values()
+    if unknown := [row for row in rows if row.design in ("unknown", "mixed")]:
+        in_part = any(is_partial(row.covers) for row in unknown)
+        caveats.append(f"Recall: {unknown_design('mixed', in_part)}")
+    if delivered := [row.monitor for row in rows if row.only_last_attempts]:
+        caveats.append(f"Only last attempts have labels, so no recall: {', '.join(delivered)}.")
     if any(rate.weighted for rate in facts.traffic.this_week.values()):
         caveats.append("Some rates are weighted for trace sampling; counts are not.")
     newest = newest_verdict(ws, Scope(environment=scope.environment))

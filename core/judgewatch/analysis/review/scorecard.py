@@ -90,6 +90,7 @@ def _row(
         false_blocks=agreeing.false_blocks if agreeing else None,
         no_miss_seen=bool(agreeing and agreeing.no_miss_seen),
         labels=labels,
+        covers=agreeing.covers if agreeing else None,
     )
 
 

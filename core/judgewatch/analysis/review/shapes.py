@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal
 
+from judgewatch.analysis.agreement.row import Covers
 from judgewatch.analysis.rate_history import RateHistory
 from judgewatch.model.estimate import Estimate
 
@@ -72,12 +73,13 @@ class ScoreRow:
     trend: list[float | None]  # The block rate on each of the last 28 days.
     previous_rate: float | None
     change: Literal["up", "down", "within_noise", "unknown"]
-    # These three cover the review's `labels_since`, not the week alone.
+    # These three are of the traffic that it `covers`, from the review's `labels_since` at most.
     recall: Estimate | None
     missed: Estimate | None
     false_blocks: Estimate | None
     no_miss_seen: bool
     labels: int
+    covers: Covers | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

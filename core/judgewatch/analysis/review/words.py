@@ -31,8 +31,9 @@ def standing_words(review: Review, calendar: Calendar) -> str:
 def scorecard_note(review: Review, calendar: Calendar) -> str:
     return (
         "Recall is the share of bad output that a monitor catches. Recall, misses and false blocks"
-        f" are estimates for all traffic since {calendar.say(review.labels_since, 'day')}, with 95%"
-        f" intervals. Lines show the daily block rate over four weeks. Labels this week:"
+        " are estimates, with 95% intervals, from labels on traffic since"
+        f" {calendar.say(review.labels_since, 'day')}. Lines show the daily block rate over four"
+        " weeks. Labels this week:"
         f" {review.labels_done:,} of a budget of {review.label_budget:,}."
     )
 
@@ -67,7 +68,7 @@ def _change(row: ScoreRow) -> Cell:
     return words[row.change], f"from {percent(row.previous_rate)}"
 
 
-def score_cells(row: ScoreRow) -> dict[str, Cell]:
+def score_cells(row: ScoreRow, calendar: Calendar) -> dict[str, Cell]:
     """The scorecard's columns, in order."""
     unchecked = f"{percent(row.unchecked_rate)} unchecked" if row.unchecked_rate else ""
     return {
@@ -79,14 +80,15 @@ def score_cells(row: ScoreRow) -> dict[str, Cell]:
         "Recall": _recall(row),
         "Misses": _count(row.missed, none_seen=row.no_miss_seen),
         "False blocks": _count(row.false_blocks),
+        "Estimates cover": wording.covers_cell(row.covers, calendar),
         "Labels": (f"{row.labels:,}", ""),
     }
 
 
-def score_table(review: Review) -> list[dict[str, str]]:
+def score_table(review: Review, calendar: Calendar) -> list[dict[str, str]]:
     return [
         {name: f"{big} ({small})" if small else big for name, (big, small) in cells.items()}
-        for cells in map(score_cells, review.scorecard)
+        for cells in (score_cells(row, calendar) for row in review.scorecard)
     ]
 
 

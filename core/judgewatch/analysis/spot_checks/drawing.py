@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from judgewatch.analysis.agreement.items import records
-from judgewatch.analysis.agreement.joined import joined, newest
+from judgewatch.analysis.agreement.joined import joined
 from judgewatch.analysis.agreement.sources import stored_batches
-from judgewatch.analysis.labelled import reviewed_verdicts
+from judgewatch.analysis.agreement.units import units
+from judgewatch.analysis.spot_checks.progress import restore_batch
 from judgewatch.analysis.spot_checks.strata import Strata, candidates, stratify
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError
@@ -29,6 +30,7 @@ class DrawnItem:
 
     batch_id: str
     item_id: str
+    verdict_id: str
     monitor: str
     category: str | None
     probability: float
@@ -62,8 +64,11 @@ def sample(
         score_cuts={monitor: own.cuts for monitor, own in by_monitor.items()},
         strata=tuple(strata),
         draws=tuple(replace(draws[n], reviews=1 + int(twice[n])) for n in order),
+        of_all_items=True,
     )
-    return drawn_items(stored_batches(ws).update(batch.id, lambda known: known or batch))
+    batch = stored_batches(ws).update(batch.id, lambda known: known or batch)
+    restore_batch(ws, batch.id)  # The same seed may give a batch that was discarded.
+    return drawn_items(batch)
 
 
 def drawn_items(batch: SpotCheck) -> list[DrawnItem]:
@@ -71,6 +76,7 @@ def drawn_items(batch: SpotCheck) -> list[DrawnItem]:
         DrawnItem(
             batch_id=batch.id,
             item_id=draw.item_id,
+            verdict_id=draw.verdict_id,
             monitor=draw.monitor,
             category=", ".join(unpack_categories(batch.strata[draw.stratum].categories)) or None,
             probability=batch.strata[draw.stratum].probability,
@@ -84,16 +90,17 @@ def _unlabelled(ws: Workspace, scope: Scope, size: int, rng: np.random.Generator
     rows = candidates(ws, scope, size, rng)
     if rows.empty:
         raise JudgewatchError("No verdict matches this period and these filters. Widen them.")
-    reviewed = reviewed_verdicts(ws, scope)
+    known = joined(ws).frame
     # A hand-picked item keeps its chance, or the sample would lack the very items that look bad.
-    rows = rows[~rows["verdict_id"].isin(reviewed["verdict_id"][reviewed["status"] != "picked"])]
+    done = known["verdict_id"][(known["status"] != "picked") & ~known["passed_over"]]
+    rows = rows[~rows["verdict_id"].isin(done)]
     if rows.empty:
         raise JudgewatchError("Every item in this period has a label. Choose another period.")
     return rows
 
 
 def _strata(ws: Workspace, rows: pd.DataFrame, category: str | None) -> dict[str, Strata]:
-    known = newest(joined(ws).frame)
+    known = units(joined(ws).frame)
     columns = ["monitor", "decision", "score", "categories", "bad"]
     earlier = known.loc[known["status"] == "counted", columns]
     return {

@@ -110,13 +110,11 @@ def _meetings(ws: Workspace, verdict_ids: set[str]) -> set[tuple[str, str]]:
     """Each of these verdicts, with the id of each current label on its item."""
     if not verdict_ids:
         return set()
-    join = joined(ws)
-    ids = join.verdicts["verdict_id"].tolist()
     return {
-        (ids[row], label.label_id)
-        for row, labels in join.matches.labels.items()
-        if ids[row] in verdict_ids
-        for label in labels
+        (verdict_id, label.label_id)
+        for met in joined(ws).matches.met
+        for verdict_id in verdict_ids & {one.verdict_id for i in met.items for one in i.checks}
+        for label in met.labels
         if label.monitor or not label.category
     }
 

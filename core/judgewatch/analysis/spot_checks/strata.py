@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from judgewatch.analysis.agreement.chances import bands_of, sides_of
-from judgewatch.analysis.agreement.joined import newest
 from judgewatch.analysis.agreement.traffic import MEASURE_OF
 from judgewatch.model.scope import Scope
 from judgewatch.model.spot_check import NO_BAND
@@ -36,7 +35,7 @@ class Strata:
 
 
 def candidates(ws: Workspace, scope: Scope, size: int, rng: np.random.Generator) -> pd.DataFrame:
-    """Each monitor's newest verdict on each item, with the items that a row `stands_for`."""
+    """Each monitor's newest judging of each item, with the items that a row `stands_for`."""
     counts = ws.verdicts.counts(scope).sort_values("monitor")
     counts = counts[[not ws.settings.monitor(name).retired for name in counts["monitor"]]]
     if counts.empty:
@@ -59,7 +58,7 @@ def candidates(ws: Workspace, scope: Scope, size: int, rng: np.random.Generator)
         rows = pd.concat([rows[[key not in uneven for key in _kinds(rows)]], whole])
     is_part = {key: count < ID_PREFIXES and key not in uneven for key, count in prefixes.items()}
     stands_for = [totals[key] / read[key] if is_part[key] else 1.0 for key in _kinds(rows)]
-    return newest(oldest_first(rows.assign(stands_for=stands_for)))
+    return oldest_first(rows.assign(stands_for=stands_for)[rows["current"].to_numpy()])
 
 
 def _kinds(rows: pd.DataFrame) -> Iterator[tuple[str, str]]:

@@ -6,12 +6,14 @@ from typing import get_args
 import click
 
 from judgewatch.analysis.agreement import wording
-from judgewatch.analysis.agreement.figures import DEFAULT_WIDTH, Split, agreement
+from judgewatch.analysis.agreement.figures import DEFAULT_WIDTH, agreement
 from judgewatch.analysis.agreement.items import reviewers
 from judgewatch.analysis.agreement.row import AgreementRow
+from judgewatch.analysis.agreement.study import Split
 from judgewatch.analysis.labelled import label_reach
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_line, print_table, say
+from judgewatch.model.calendar import Calendar
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 
@@ -48,12 +50,12 @@ def command(session: Session, scope: Scope, by: Split | None, width: float, as_j
         print_line("No verdict in this period has a label. Draw some: judgewatch sample --size 60")
         return
     names = ["Monitor", "Category", *([by.replace("_", " ").capitalize()] if by else [])]
-    print_line("Labelled items, then estimates for all the traffic with 95% intervals:")
+    print_line("Labelled items, then estimates with 95% intervals:")
     print_table([*names, *_RAW, *_RATES], (_series(r, session) + _rates(r) for r in rows), "")
     print_line()
     print_table([*names, *_AMOUNTS], (_series(r, session) + _amounts(r) for r in rows), "")
     print_line()
-    _print_notes(rows, width)
+    _print_notes(rows, width, session.calendar)
     if (among := session.client.call(reviewers, scope)).items:
         print_line(
             f"Reviewers agree with each other at alpha {wording.number_words(among.alpha)},"
@@ -86,10 +88,16 @@ def _amounts(row: AgreementRow) -> list[object]:
     ]
 
 
-def _print_notes(rows: list[AgreementRow], width: float) -> None:
+def _print_notes(rows: list[AgreementRow], width: float, calendar: Calendar) -> None:
     monitors: dict[str, dict[str, None]] = defaultdict(dict)
     for row in rows:
         notes = [row.assumes if row.category is None or row.missed is None else None]
+        is_whole_bucket = row.bucket and not wording.is_partial(row.covers)
+        if row.covers and not (row.category or is_whole_bucket):
+            of = f" of {row.judge_version}" if row.judge_version else ""
+            notes.insert(
+                0, f"The estimates{of} cover {wording.covers_words(row.covers, calendar)}."
+            )
         if not (row.category or row.bucket or row.judge_version):
             notes += [wording.more_labels_words(row, width), wording.left_out_words(row)]
         for note in filter(None, notes):

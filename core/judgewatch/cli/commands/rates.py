@@ -39,6 +39,8 @@ def command(session: Session, scope: Scope, by: Grain | None, as_json: bool) -> 
 def _cells(row: Rate, session: Session) -> list[object]:
     notes = {
         "too little data": row.is_thin,
+        "only one answer is understood: see `judgewatch health`": row.one_sided,
+        f"checks in parts: {row.blocked_items:,} of {row.decided_items:,} items": row.in_parts,
         "partial": row.partial,
         "weighted for sampling": row.weighted,
         f"{row.not_enforced:,} not enforced": row.not_enforced > 0,

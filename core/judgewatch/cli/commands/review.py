@@ -47,7 +47,7 @@ def show(
     for note in review.notes:
         status = words.note_status(note, review, calendar)
         print_line(f"[{status}] {note.text}\n    {words.note_words(note, review, calendar)}")
-    if rows := words.score_table(review):
+    if rows := words.score_table(review, calendar):
         print_line()
         print_table(list(rows[0]), [list(row.values()) for row in rows], empty="")
         print_line(words.scorecard_note(review, calendar))

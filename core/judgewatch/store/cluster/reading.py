@@ -1,40 +1,30 @@
 """Counts on a cluster: rollups from DuckDB, and what they cannot tell from Trino."""
 
 import threading
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
-from uuid import uuid4
 
 import pyarrow as pa
 import sqlalchemy as sa
 from cachetools import LRUCache
-from sqlalchemy.sql.visitors import iterate
 
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import EVERYTHING, Scope
 from judgewatch.store.cluster.recent_ends import RecentEnds
+from judgewatch.store.database import Session
 from judgewatch.store.dialect import epoch_seconds, floor_to
-from judgewatch.store.engine import Query, with_utc
+from judgewatch.store.engine import Queries, Query, with_utc
 from judgewatch.store.expired import Span, during
+from judgewatch.store.parts import corrections
 from judgewatch.store.rollups import MEASURES, SLOT_SECONDS, measured, summed, summed_by_step
 from judgewatch.store.tables import ROLLED_BY, verdicts
-from judgewatch.store.verdicts import Select, VerdictStore
+from judgewatch.store.verdicts import Fetched, Select, VerdictStore
 
 KEPT = sa.column("kept", sa.Boolean)
 _REMEMBERED_BYTES = 64 * 2**20
 _HOUR, _LATENESS = timedelta(hours=1), timedelta(minutes=5)
-
-
-class _Fetched(sa.TableClause):
-    """Rows that Trino gave, as a table in a query on DuckDB."""
-
-    inherit_cache = False
-
-    def __init__(self, rows: pa.Table) -> None:
-        super().__init__(f"fetched_{uuid4().hex}", *map(sa.column, rows.column_names))
-        self.rows = rows
 
 
 class ClusterReader(VerdictStore):
@@ -63,12 +53,18 @@ class ClusterReader(VerdictStore):
             return query.where(KEPT | verdicts.c.time.is_(None) | sa.not_(during(day)))
         return query
 
-    def tally(self, query: Query) -> pa.Table:
-        fetched = {part for part in iterate(query) if isinstance(part, _Fetched)}
-        with self.local.session() as session, ExitStack() as stack:
-            for table in fetched:
-                stack.enter_context(session.bound(table.name, table.rows))
-            return session.arrow(query)
+    @contextmanager
+    def one_moment(self) -> Iterator[tuple[Session, Queries]]:
+        with self._lock, self.local.session() as local, self.database.session() as lake:
+            yield local, lake
+
+    def _stored_corrections(self, scope: Scope, by: Sequence[str], step: int) -> Select:
+        def query() -> Select:
+            return summed_by_step(corrections(self, scope, by).subquery(), by, step)
+
+        # A change just after the period may decide which of a judging's parts leads.
+        reach = scope.during(scope.since, scope.until and scope.until + _HOUR)
+        return sa.select(Fetched(self._remembered(reach, ("parts", step, *by), query)))
 
     def ends(self, scope: Scope, by: Sequence[str] = ()) -> list[dict[str, Any]]:
         if (minutes := self._recent_slot(scope)) is None:
@@ -95,7 +91,7 @@ class ClusterReader(VerdictStore):
             )
             if hour > scope.since:
                 parts = [scope.during(scope.since, hour), scope.during(hour, scope.until)]
-        return sa.select(_Fetched(pa.concat_tables(self._summed(p, by, step) for p in parts)))
+        return sa.select(Fetched(pa.concat_tables(self._summed(p, by, step) for p in parts)))
 
     def _summed(self, scope: Scope, by: Sequence[str], step: int) -> pa.Table:
         def query() -> Select:
@@ -113,9 +109,7 @@ class ClusterReader(VerdictStore):
             return None
         # The present slot changes with every round, but its past minutes do not.
         is_past = now() - scope.until > _HOUR
-        rows = _Fetched(
-            self._by_minute(slots[0], slots[-1] + SLOT_SECONDS if is_past else int(end))
-        )
+        rows = Fetched(self._by_minute(slots[0], slots[-1] + SLOT_SECONDS if is_past else int(end)))
         among = self.filters(rows, scope) & rows.c.slot.between(int(start), int(end) - 1)
         return sa.select(rows).where(among).subquery()
 
@@ -126,7 +120,7 @@ class ClusterReader(VerdictStore):
         is_slot = not (slot % SLOT_SECONDS or scope.since.microsecond or scope.until.microsecond)
         if not (is_slot and end - slot == SLOT_SECONDS and self._recent.covers(slot)):
             return None
-        rows = _Fetched(self._recent.of(slot, lambda: self._by_minute(slot, end)))
+        rows = Fetched(self._recent.of(slot, lambda: self._by_minute(slot, end)))
         return sa.select(rows).where(self.filters(rows, scope)).subquery()
 
     def _by_minute(self, start: int, end: int) -> pa.Table:

@@ -3,6 +3,7 @@
 Python reads one verdict of each kind, by the code that reads new ones. Trino changes the rest.
 """
 
+import json
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -26,6 +27,9 @@ Update = tuple[Expression, dict[str, Expression]]
 def stale_kinds(engine: Engine, settings: Settings) -> Iterator[Update]:
     """Conditions, each with the new values of the verdicts that meet it."""
     renames = {old: new for new, one in settings.monitors.items() for old in one.aliases}
+    # Some emitters send a name in JSON's quotes.
+    names = {name: name for name in settings.monitors} | renames
+    renames = {json.dumps(old, ensure_ascii=False): new for old, new in names.items()} | names
     name = sa.func.coalesce(looked_up(_v.source_monitor, renames), _v.source_monitor)
     side = side_of(threshold_of(name, _v.time, settings))
     known = (*_v[*_TEXTS, *mapping.DERIVED], sa.cast(side, sa.String))

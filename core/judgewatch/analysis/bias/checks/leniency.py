@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from judgewatch.analysis.agreement.row import AgreementRow
+from judgewatch.analysis.agreement.wording import covers_words
 from judgewatch.analysis.bias import wording
 from judgewatch.analysis.bias.draft import Claim, Draft, examples
 from judgewatch.analysis.bias.evidence import (
@@ -33,11 +33,11 @@ def leniency(evidence: Evidence) -> Draft:
     draft = Draft("leniency")
     scored = scored_by_both(evidence)
     categories = evidence.categories if len(evidence.categories) > 1 else {}
-    _decisions(draft, evidence.labelled, evidence.agreement.get(None))
+    _decisions(draft, evidence, evidence.labelled, None)
     if scored is not None:
         _scores(draft, scored, None)
     for name, rows in categories.items():
-        _decisions(draft, rows, evidence.agreement[name])
+        _decisions(draft, evidence, rows, name)
         is_segment = evidence.agreement[name].category_kind == "segment"
         if is_segment and scored is not None and len(scored):
             _scores(draft, scored[scored.index.isin(rows.index)], name)
@@ -54,12 +54,12 @@ def leniency(evidence: Evidence) -> Draft:
     return draft
 
 
-def _decisions(draft: Draft, rows: pd.DataFrame, agreement: AgreementRow | None) -> None:
+def _decisions(draft: Draft, evidence: Evidence, rows: pd.DataFrame, category: str | None) -> None:
     """The size is the one that the Human agreement page shows."""
-    rows = decided(rows)
+    rows, agreement = decided(rows), evidence.agreement.get(category)
     if len(rows) < MIN_LABELS or agreement is None or agreement.leniency is None:
         return
-    size, category = agreement.leniency, agreement.category
+    size = agreement.leniency
     bad, passed = flags(rows["bad"]), allowed(rows)
     gap = decision_gap(bad, ~passed, numbers(rows, "weight"))
     name = f"People's block rate minus the judge's{_where(category)}"
@@ -67,6 +67,13 @@ def _decisions(draft: Draft, rows: pd.DataFrame, agreement: AgreementRow | None)
     judge = agreement.block_rate or 0.0
     people = max(judge + size.estimate, 0.0)
     rates = f"it blocks {percent(judge)} where people would block {percent(people)}"
+    if percent(whole := evidence.block_rates.get(category)) != percent(judge):
+        # The labels cover part of the traffic, or only its newest verdicts, or whole requests.
+        rates = (
+            f"it blocks {percent(whole)}, and of the traffic that was reviewed"
+            f" ({covers_words(agreement.covers, evidence.calendar)}) people would block"
+            f" {abs(100 * size.estimate):.1f} points {'more' if size.estimate > 0 else 'less'}"
+        )
     draft.saw(f"No clear gap from people on {counted(len(rows), 'label')}: {rates}.", figure)
     lenient = size.estimate > 0
     least = min(_LEAST_GAP, _LEAST_PART * max(people, judge))

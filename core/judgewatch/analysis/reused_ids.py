@@ -1,0 +1,34 @@
+"""Which monitors send one item id for unrelated texts?"""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from judgewatch.analysis.lasting import lasting
+from judgewatch.analysis.recent import newest_of_all
+from judgewatch.model.scope import EVERYTHING
+from judgewatch.runtime.workspace import Workspace
+from judgewatch.store.reused_ids import reused_ids
+
+CAUSE = "item id that is missing, or shared by unrelated texts"
+REMEDY = (
+    "They count as separate items, but a label that gives only this id cannot be placed. Send"
+    " an id of your own for each request, in judgewatch.item_id."
+)
+_SEARCHED = 50_000
+
+
+@dataclass(frozen=True)
+class ReusedIds:
+    monitor: str
+    ids: int
+    last_at: datetime
+
+
+def monitors_reusing_ids(ws: Workspace) -> list[ReusedIds]:
+    """Among the newest verdicts, so that the warning ends some time after the sender is mended."""
+
+    def compute() -> list[ReusedIds]:
+        newest = newest_of_all(ws, EVERYTHING, _SEARCHED)
+        return [ReusedIds(**row) for row in reused_ids(ws.verdicts, newest)]
+
+    return lasting(ws, "reused ids", compute)
