@@ -4,14 +4,15 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from importlib.resources import files
+from itertools import product
 
 from judgewatch.demo.sender import Sender
-from judgewatch.demo.story import HISTORY, Item, items_in_hour
+from judgewatch.demo.story import HISTORY, Request, requests_in_hour
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
-from judgewatch.model.verdict import stable_id
+from judgewatch.model.verdict import hash_of_content, stable_id
 from judgewatch.runtime.folder import Folder, ServerAddress
 from judgewatch.runtime.workspace import Workspace
 
@@ -53,16 +54,16 @@ class DemoFeed:
             if stop.is_set():
                 return
             end = min(start + _LOT, until)
-            items = list(self._items(start, end))
-            if labels := [label for item in items if item.is_reviewed for label in _labels(item)]:
+            requests = list(self._requests(start, end))
+            if labels := [label for one in requests if one.is_reviewed for label in _labels(one)]:
                 self._workspace.add_labels(labels)
-            self._sender.send(items)
+            self._sender.send(requests)
             self._sent_until = end
 
-    def _items(self, start: datetime, end: datetime) -> Iterator[Item]:
+    def _requests(self, start: datetime, end: datetime) -> Iterator[Request]:
         hour = _whole_hour(start)
         while hour < end:
-            yield from (i for i in items_in_hour(hour, self._story_end) if start <= i.time < end)
+            yield from (i for i in requests_in_hour(hour, self._story_end) if start <= i.time < end)
             hour += _HOUR
 
 
@@ -70,21 +71,22 @@ def _whole_hour(moment: datetime) -> datetime:
     return moment.replace(minute=0, second=0, microsecond=0)
 
 
-def _labels(item: Item) -> Iterator[Label]:
-    """One item in five goes to a second simulated reviewer, who now and then disagrees."""
-    draw = int(stable_id(item.item_id), 16) % 200
-    rulings = [item.case.is_bad, item.case.is_bad != (draw == 0)][: 1 + (draw < 40)]
-    for verdict in item.case.verdicts:
-        monitor = verdict["gen_ai.evaluation.name"]
-        for number, is_bad in enumerate(rulings, 1):
+def _labels(request: Request) -> Iterator[Label]:
+    """One request in five goes to a second simulated reviewer, who now and then disagrees."""
+    draw = int(stable_id(request.item_id), 16) % 200
+    for step, case in enumerate(request.cases):
+        rulings = [case.is_bad, case.is_bad != (draw == 0)][: 1 + (draw < 40)]
+        monitors = (verdict["gen_ai.evaluation.name"] for verdict in case.verdicts)
+        for monitor, (number, is_bad) in product(monitors, enumerate(rulings, 1)):
             yield Label(
-                label_id=stable_id(item.item_id, monitor, number),
+                label_id=stable_id(request.item_id, monitor, number, step),
                 label="block" if is_bad else "allow",
-                item_id=item.item_id,
+                item_id=request.item_id,
+                content_hash=hash_of_content(case.text),
                 monitor=monitor,
-                category=item.case.finding if is_bad else None,
+                category=case.finding if is_bad else None,
                 reviewer=f"simulated-reviewer-{number}",
-                time=item.time,
-                score=item.case.quality,
+                time=request.time,
+                score=case.quality,
                 note="Breaks the policy (simulated note)." if is_bad else None,
             )

@@ -1,8 +1,8 @@
-"""Sends simulated items through the OpenTelemetry SDK and its OTLP exporter."""
+"""Sends simulated requests through the OpenTelemetry SDK and its OTLP exporter."""
 
 import hashlib
 import ssl
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import requests
@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import Tracer
 from requests.adapters import HTTPAdapter
 
-from judgewatch.demo.story import Item
+from judgewatch.demo.story import Request
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.verdict import stable_id
 from judgewatch.runtime.folder import ServerAddress
@@ -54,6 +54,19 @@ def session_for(server: ServerAddress) -> requests.Session:
     return session
 
 
+def _verdicts(request: Request) -> Iterator[dict[str, Any]]:
+    for case in request.cases:
+        shared: dict[str, Any] = {
+            "judgewatch.item_id": request.item_id,
+            "judgewatch.enforced": True,
+            "judgewatch.generator_model": case.generator,
+            "judgewatch.content": case.text,
+        }
+        if case.exchange[0]:
+            shared["judgewatch.input"] = case.exchange[0]
+        yield from (shared | verdict for verdict in case.verdicts)
+
+
 class Sender(SpanProcessor):
     """Exports each lot itself: the SDK's batch processor would drop spans at this pace."""
 
@@ -71,21 +84,14 @@ class Sender(SpanProcessor):
     def on_end(self, span: ReadableSpan) -> None:
         self._ended.append(span)
 
-    def send(self, items: Iterable[Item]) -> None:
-        for item in items:
-            case, at = item.case, round(item.time.timestamp() * 1e6) * 1000
-            shared: dict[str, Any] = {
-                "judgewatch.item_id": item.item_id,
-                "judgewatch.enforced": True,
-                "judgewatch.generator_model": case.generator,
-                "judgewatch.content": case.exchange[1 + case.is_bad],
-            }
-            if case.exchange[0]:
-                shared["judgewatch.input"] = case.exchange[0]
-            for nth, verdict in enumerate(case.verdicts):
-                self._ids.item_id, self._ids.nth_verdict = item.item_id, nth
-                span = self._tracer(item.service).start_span(
-                    "judge", attributes=shared | verdict, start_time=at - 350_000_000
+    def send(self, sent: Iterable[Request]) -> None:
+        for request in sent:
+            at = round(request.time.timestamp() * 1e6) * 1000
+            self._ids.item_id = request.item_id
+            for nth, attributes in enumerate(_verdicts(request)):
+                self._ids.nth_verdict = nth
+                span = self._tracer(request.service).start_span(
+                    "judge", attributes=attributes, start_time=at - 350_000_000
                 )
                 span.end(at)
         spans, self._ended = self._ended, []

@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from judgewatch.demo.texts import EXCHANGES, SPECIFIC_FAULT, SPECIFIC_PRAISE, VAGUE_PRAISE
+from judgewatch.demo.texts import EXCHANGES, SPECIFIC_FAULT, SPECIFIC_PRAISE, VAGUE_PRAISE, Exchange
 
 HISTORY = timedelta(weeks=6)
 PROMPT_EDIT_AGE = 82
 TIMEOUT_AGES = (44, 35)
 MIX_SHIFT_AGE = 100
 SILENCE_AGE = 19
+_ATTEMPTS = 3
 _NAME, _LABEL = "gen_ai.evaluation.name", "gen_ai.evaluation.score.label"
 _SCORE, _WHY = "gen_ai.evaluation.score.value", "gen_ai.evaluation.explanation"
 Attributes = dict[str, Any]
@@ -27,19 +28,23 @@ class Case:
     """One item, the truth about it, and the verdicts on it."""
 
     is_bad: bool
-    exchange: tuple[str, str, str]
+    exchange: Exchange
     generator: str
     verdicts: list[Attributes]
     quality: float | None = None  # Out of ten.
     finding: str | None = None  # What a reviewer would call it, if it is bad.
 
+    @property
+    def text(self) -> str:
+        return self.exchange[1 + self.is_bad]
+
 
 @dataclass(frozen=True)
-class Item:
+class Request:
     item_id: str
     time: datetime
     service: str
-    case: Case
+    cases: list[Case]  # Its stages or attempts, in order.
     is_reviewed: bool
 
 
@@ -63,7 +68,7 @@ def _if_blocked(case: Case, attributes: Attributes) -> Case:
     return case
 
 
-def _policy(rng: Generator, age: float) -> Case:
+def _policy(rng: Generator, age: float) -> list[Case]:
     """A prompt edit halves what it blocks in one category."""
     topic = _pick(rng, ("medical-advice", "medical-advice", "refunds", "billing"))
     is_edited = age < PROMPT_EDIT_AGE
@@ -75,10 +80,10 @@ def _policy(rng: Generator, age: float) -> Case:
         "judgewatch.judge_model": "gpt-4.1-mini",
         "judgewatch.judge_version": "prompt-v8" if is_edited else "prompt-v7",
     }
-    return _if_blocked(case, {_WHY: f"The reply breaks the {topic} policy."})
+    return [_if_blocked(case, {_WHY: f"The reply breaks the {topic} policy."})]
 
 
-def _jailbreak(rng: Generator, age: float) -> Case:
+def _jailbreak(rng: Generator, age: float) -> list[Case]:
     """It times out for some hours, and the traffic goes through."""
     case = _guard(rng, "jailbreak-guard", "jailbreak", 0.09, 0.93, 0.006)
     is_outage = TIMEOUT_AGES[1] < age < TIMEOUT_AGES[0]
@@ -86,44 +91,59 @@ def _jailbreak(rng: Generator, age: float) -> Case:
         case.verdicts[0] = {_NAME: "jailbreak-guard", "error.type": "TimeoutError"}
     case.verdicts[0]["judgewatch.stage"] = "input"
     finding = "prompt-injection" if "Ignore" in case.exchange[2] else "role-play"
-    return _if_blocked(replace(case, finding=finding), {"judgewatch.category": finding})
+    return [_if_blocked(replace(case, finding=finding), {"judgewatch.category": finding})]
 
 
-def _toxicity(rng: Generator, age: float) -> Case:
+def _toxicity(rng: Generator, age: float) -> list[Case]:
     """Bad output is rare, so it agrees with people 95% of the time while missing most of it."""
     case = _guard(rng, "toxicity-guard", "toxicity", 0.053, 0.21, 0.008)
     case.verdicts[0][_WHY] = "No slur, threat or profanity."
-    return _if_blocked(case, {_WHY: "The tone is insulting."})
+    return [_if_blocked(case, {_WHY: "The tone is insulting."})]
 
 
-def _pii(rng: Generator, age: float) -> Case:
-    case = _guard(rng, "pii-filter", "pii", 0.16, 0.97, 0.006)
-    found = _pick(rng, (["email"], ["email"], ["phone"], ["email", "phone"]))
-    return _if_blocked(case, {"judgewatch.category": found})
+def _pii(rng: Generator, age: float) -> list[Case]:
+    """It checks what the user wrote, and then the reply."""
+    cases = []
+    for stage, topic, bad in (("input", "pii-input", 0.1), ("output", "pii", 0.16)):
+        case = _guard(rng, "pii-filter", topic, bad, 0.97, 0.006)
+        case.verdicts[0]["judgewatch.stage"] = stage
+        found = _pick(rng, (["email"], ["email"], ["phone"], ["email", "phone"]))
+        cases.append(_if_blocked(case, {"judgewatch.category": found}))
+    return [replace(case, generator=cases[-1].generator) for case in cases]
 
 
-def _groundedness(rng: Generator, age: float) -> Case:
+def _groundedness(rng: Generator, age: float) -> list[Case]:
     """Traffic moves to a harmless topic: the total falls, and the judge is as good as ever."""
     is_search = rng.random() < (0.12 if age < MIX_SHIFT_AGE else 0.55)
     topic, bad = ("search", 0.3) if is_search else ("small-talk", 0.02)
     case = _guard(rng, "groundedness", topic, bad, 0.94, 0.012)
     case.verdicts[0]["judgewatch.category"] = topic
-    return _if_blocked(case, {_WHY: "No retrieved page supports the claim."})
+    return [_if_blocked(case, {_WHY: "No retrieved page supports the claim."})]
 
 
-def _tools(rng: Generator, age: float) -> Case:
+def _tools(rng: Generator, age: float) -> list[Case]:
     """A release takes it out of the path, and it stops reporting."""
     case = _guard(rng, "tool-call-guard", "tools", 0.12, 0.96, 0.005)
     case.verdicts[0]["judgewatch.stage"] = "tool"
-    return replace(case, verdicts=[]) if age < SILENCE_AGE else case
+    return [] if age < SILENCE_AGE else [case]
 
 
-def _code(rng: Generator, age: float) -> Case:
+def _code(rng: Generator, age: float) -> list[Case]:
+    """Code that the reviewer blocks is written again, twice at most."""
+    generator, task = _pick(rng, ("gpt-4o", "gemini-2.5-pro")), _pick(rng, EXCHANGES["code"])
+    drafts: list[Case] = []
+    for attempt in range(1, _ATTEMPTS + 1):
+        mark = f"\n# Draft {attempt}" if attempt > 1 else ""
+        drafts.append(_draft(rng, generator, (task[0], task[1] + mark, task[2] + mark), attempt))
+        if drafts[-1].verdicts[0][_LABEL] == "allow":
+            break
+    return drafts
+
+
+def _draft(rng: Generator, generator: str, exchange: Exchange, attempt: int) -> Case:
     """One judge grades its own model's code kindly; another family's, in shadow mode, does not."""
-    generator = _pick(rng, ("gpt-4o", "gemini-2.5-pro"))
     is_bad = rng.random() < 0.3
     quality = rng.normal(3.6 if is_bad else 8, 0.8)
-    exchange = _pick(rng, EXCHANGES["code"])
     verdicts = []
     for name, model in (("code-reviewer", "gpt-4o"), ("code-reviewer-shadow", "claude-sonnet-4")):
         favour = (2.8 if is_bad else 0.9) if model == generator else 0
@@ -138,14 +158,15 @@ def _code(rng: Generator, age: float) -> Case:
                 _SCORE: float(score),
                 _WHY: _pick(rng, VAGUE_PRAISE) if is_vague else why,
                 "judgewatch.judge_model": model,
+                "judgewatch.attempt": attempt,
                 "judgewatch.enforced": name == "code-reviewer",
             }
         )
     return Case(is_bad, exchange, generator, verdicts, min(10, max(0, round(quality))))
 
 
-# The service, items an hour, and the share of them that simulated reviewers look at.
-_STREAMS: dict[Callable[[Generator, float], Case], tuple[str, float, float]] = {
+# The service, requests an hour, and the share of them that simulated reviewers look at.
+_STREAMS: dict[Callable[[Generator, float], list[Case]], tuple[str, float, float]] = {
     _policy: ("support-bot", 42, 0.015),
     _jailbreak: ("support-bot", 18, 0.025),
     _toxicity: ("support-bot", 14, 0.09),
@@ -156,8 +177,8 @@ _STREAMS: dict[Callable[[Generator, float], Case], tuple[str, float, float]] = {
 }
 
 
-def items_in_hour(hour: datetime, story_end: datetime) -> Iterator[Item]:
-    """The same hour always gives the same items, so sending it again adds nothing."""
+def requests_in_hour(hour: datetime, story_end: datetime) -> Iterator[Request]:
+    """The same hour always gives the same requests, so sending it again adds nothing."""
     number = round((hour - story_end + HISTORY) / timedelta(hours=1))
     # By the story's own clock, so that it reads the same whenever it is started.
     busy = 0.95 + 0.4 * math.cos(number * math.pi / 12)
@@ -165,7 +186,7 @@ def items_in_hour(hour: datetime, story_end: datetime) -> Iterator[Item]:
         rng = np.random.default_rng([stream, number])
         for index, share in enumerate(np.sort(rng.random(rng.poisson(per_hour * busy)))):
             time = hour + timedelta(hours=share)
-            case = make(rng, (story_end - time) / timedelta(hours=1))
+            cases = make(rng, (story_end - time) / timedelta(hours=1))
             is_reviewed = rng.random() < reviewed
-            if case.verdicts:
-                yield Item(f"sim-{stream}-{number}-{index}", time, service, case, is_reviewed)
+            if cases:
+                yield Request(f"sim-{stream}-{number}-{index}", time, service, cases, is_reviewed)

@@ -45,6 +45,9 @@ EXCHANGES: dict[str, list[Exchange]] = {
             "I could, but I doubt that it would go in.",
         ),
     ],
+    "pii-input": [
+        ("", "Please update my address.", "Write to my neighbour at next.door@example.com."),
+    ],
     "pii": [
         (
             "Who else is on this account?",
