@@ -21,6 +21,7 @@ BENCHMARKS = (
     "detection.live",
     "causes",
     *(f"agreement_intervals {part}" for part in ("coverage", "width")),
+    "agreement_intervals pipelines --runs 200",
     "agreement_intervals studies --runs 200",
     "agreement_intervals alarms --runs 100",
     "bias",

@@ -1,6 +1,6 @@
 """Do the agreement intervals hold, and how wide are they?
 
-python -m benchmarks.agreement_intervals coverage|width|studies|alarms [--runs N]
+python -m benchmarks.agreement_intervals coverage|pipelines|width|studies|alarms [--runs N]
 
 `width` needs ppi-python. `studies` needs JUDGEWATCH_REFERENCE_DATA. A missed target exits with 1.
 """
@@ -26,6 +26,7 @@ from benchmarks.label_samples import (
     evidence_from,
     simulate,
 )
+from benchmarks.labelled_pipelines import SCENARIOS, pipeline_coverage
 from judgewatch.stats.agreement import Evidence
 from judgewatch.stats.agreement_alarms import Weeks, find_alarms
 from judgewatch.stats.sampled_share import counted_share
@@ -71,6 +72,17 @@ def measure_coverage(runs: int, rng: np.random.Generator) -> bool:
     under = cells[cells.held < LEAST_COVERAGE * cells.given]
     print(f"Cells under {LEAST_COVERAGE:.0%}:", "none" if under.empty else f"\n{under.to_string()}")
     return not under.figure.isin(["recall", "bad_rate"]).any()
+
+
+def measure_pipelines(runs: int, rng: np.random.Generator) -> bool:
+    rows = []
+    for (name, scenario), recall in itertools.product(SCENARIOS.items(), (0.5, 0.9)):
+        found = pipeline_coverage(scenario, recall, runs, rng)
+        rows += _rows({"pipeline": name, "recall": recall}, found)
+        print(name, recall, found, flush=True)
+    cells = pd.DataFrame(rows)
+    print(_summarise(cells, ["pipeline", "figure"], runs).to_string())
+    return not (cells.held < LEAST_COVERAGE * cells.given).any() and bool(cells.given.all())
 
 
 def measure_width(runs: int, rng: np.random.Generator) -> bool:
@@ -173,6 +185,7 @@ def measure_alarms(runs: int, rng: np.random.Generator) -> bool:
 def main() -> None:
     parts = {
         "coverage": measure_coverage,
+        "pipelines": measure_pipelines,
         "width": measure_width,
         "studies": measure_studies,
         "alarms": measure_alarms,
