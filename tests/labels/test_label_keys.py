@@ -3,7 +3,9 @@
 import pytest
 
 from judgewatch.model.label_keys import respelled, spellings
-from tests.labels.reviewing import label
+from tests.files.helpers import load
+from tests.labels.reviewing import cells, label, row
+from tests.support.traffic import store, verdict
 
 TRACE, SPAN = "0af7651916cd43dd8448eb211c80319c", "00f067aa0ba902b7"
 
@@ -50,3 +52,17 @@ def test_an_id_is_found_under_its_other_spelling(field, written, stored):
 )
 def test_different_ids_stay_different(written, other):
     assert other not in spellings(label(written, "block"))
+
+
+def test_labels_in_other_spellings_meet_their_verdicts(ws):
+    judged = [
+        verdict(outcome="block", item_id="1001"),
+        verdict(outcome="block", item_id="1002.0"),
+        verdict(item_id="a", trace_id=TRACE),
+        verdict(item_id="7"),
+    ]
+    store(ws, judged)
+    keys = ["1001.0,", "1002.0,", ",0af76519-16cd-43dd-8448-eb211c80319c", "007,"]
+    report = load(ws, "labels", "item_id,trace_id,label\n" + "".join(f"{k},bad\n" for k in keys))
+    assert cells(row(ws)) == (2, 1, 0, 0)
+    assert "1 label with no verdict yet" in " ".join(report.notes)
