@@ -247,6 +247,23 @@ def test_rows_tell_items_apart_and_nothing_of_the_decision(one_request):
     assert not [word for word in ("block", "allow", "attempt") if word in written]
 
 
+def test_a_row_holds_all_the_parts_of_its_item(ws):
+    configure(ws, "[monitors.safety]\nchecks_in_parts = true")
+    parts = [("allow", "One"), ("block", "two"), ("allow", "three")]
+    about = {"item_id": "a", "trace_id": "t"}
+    store(
+        ws,
+        [
+            verdict(outcome=outcome, at=MONDAY + n * HOUR / 3600, content=text, **about)
+            for n, (outcome, text) in enumerate(parts)
+        ],
+    )
+    sheet = blind_sheet(ws, sample(ws, ALL, 5)[0].batch_id)
+    assert sheet["content"].to_pylist() == ["One\ntwo\nthree"]
+    load(ws, "labels", filled(sheet, ["bad"]), reviewer="reviewer-1")
+    assert row(ws).bad_blocked == 1
+
+
 def test_a_sheet_without_verdict_ids_finds_its_draws(ws, sheet):
     load(ws, "labels", filled(sheet.drop_columns(["verdict_id", "whereabouts"]), ANSWERS))
     assert [x.verdict_id for x in ws.state.labels.history()] == sheet["verdict_id"].to_pylist()

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from judgewatch.analysis.agreement.items import records
+from judgewatch.analysis.agreement.joined import joined
 from judgewatch.analysis.label_intake import categories_to_name
 from judgewatch.analysis.spot_checks.progress import batch_named, tasks_of
 from judgewatch.model.label import SHEET_CATEGORIES
@@ -41,6 +42,11 @@ def verdicts_of(ws: Workspace, draws: Sequence[Draw]) -> list[dict[str, Any]]:
         scope = scope.during(min(times), max(times) + timedelta(microseconds=1))
     found = ws.verdicts.with_keys(scope, {draw.verdict_id for draw in draws}, ["verdict_id"])
     by_id = {row["verdict_id"]: row for row in records(found)}
+    if ws.verdicts.parts.monitors():  # A reviewer must read all the parts of an item.
+        judged = joined(ws).judged
+        whole = judged[judged["verdict_id"].isin(by_id)].dropna(subset="content")
+        for verdict_id, content in zip(whole["verdict_id"], whole["content"], strict=True):
+            by_id[verdict_id]["content"] = content
     return [by_id.get(draw.verdict_id, {}) for draw in draws]
 
 
