@@ -160,3 +160,9 @@ def test_the_second_to_settle_is_told_and_can_take_the_settlement_back(page, col
     sees(colleague, "reviewer-3 has already settled that item as bad")
     assert "Your note was: only a joke" in page_text(colleague)
     assert served.api("agreement", monitor="tied")[0]["bad_allowed"] == 1
+    colleague.get_by_role("button", name="Take back").click()
+    sees(colleague, "Reviewers are tied on 1 item")
+    answer(colleague, "g")
+    sees(colleague, "reviewer-4 settled it as good")
+    (row,) = served.api("agreement", monitor="tied")
+    assert (row["bad_allowed"], row["good_allowed"]) == (0, 1)

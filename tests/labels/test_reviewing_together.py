@@ -1,19 +1,20 @@
 """Several people at one batch or one dispute: each keeps their own work."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
 from judgewatch.analysis.agreement.sources import stored_batches
-from judgewatch.analysis.spot_checks.disputes import settle
+from judgewatch.analysis.spot_checks.disputes import disputes, settle, undo_settlement
 from judgewatch.analysis.spot_checks.drawing import sample
-from judgewatch.analysis.spot_checks.progress import batches, discard_batch
+from judgewatch.analysis.spot_checks.progress import batches, discard_batch, weekly_labels
 from judgewatch.analysis.spot_checks.review import next_turn, release_item, save_review, undo_review
 from judgewatch.model.errors import UsageError
 from tests.labels.reviewing import ALL, cells, label, row
 from tests.labels.test_spot_checks import answer, traffic
 from tests.support.commands import run, run_json
-from tests.support.traffic import configure, opened, store, verdict
+from tests.support.traffic import HOUR, MONDAY, configure, opened, store, verdict
 
 
 def batch_of(ws, size, settings=""):
@@ -98,6 +99,11 @@ def test_a_discarded_batch_keeps_its_weights_and_can_be_restored(data):
     assert "(discarded)" in run("batches", "--all", "--data", data).stdout
 
 
+def test_drawing_a_discarded_batch_again_restores_it(ws, batch):
+    discard_batch(ws, batch)
+    assert [batch_of(ws, 2)] == [one.id for one in batches(ws)] == [batch]
+
+
 def test_of_two_who_settle_one_dispute_the_second_is_told(ws):
     store(ws, [verdict(item_id="x")])
     ws.add_labels(votes := [label("x", "block"), label("x", "allow", "reviewer-2")])
@@ -106,3 +112,70 @@ def test_of_two_who_settle_one_dispute_the_second_is_told(ws):
     with pytest.raises(UsageError, match="a has already settled that item as bad"):
         settle(ws, votes[0].label_id, "b", "allow")
     assert (cells(row(ws)), len(ws.state.labels.history())) == ((0, 1, 0, 0), 3)
+
+
+@pytest.mark.parametrize("texts", [("draft", "redraft"), ("same", "same"), (None, None)])
+@pytest.mark.parametrize("apart", [{"attempt": (1, 2)}, {"stage": ("input", "output")}])
+@pytest.mark.parametrize("batch_size", [1, 2])
+def test_each_item_of_one_request_is_a_task_of_its_own(ws, texts, apart, batch_size):
+    ((field, values),) = apart.items()
+    checks = [
+        verdict(outcome=outcome, at=MONDAY + n * HOUR, item_id="x", content=texts[n])
+        for n, outcome in enumerate(("block", "allow"))
+    ]
+    store(ws, [replace(one, **{field: value}) for one, value in zip(checks, values, strict=True)])
+    for _ in range(2 // batch_size):
+        batch = batch_of(ws, batch_size)
+        for position in range(batch_size):
+            turn = next_turn(ws, batch, "a")
+            assert (turn.position, turn.progress.labelled) == (position, position)
+            save_review(ws, batch, position, "a", "block")
+    assert {one.verdict_id for one in ws.state.labels.history()} == {
+        one.verdict_id for one in checks
+    }
+    assert (cells(row(ws)), weekly_labels(ws).by_monitor) == ((1, 1, 0, 0), {"safety": 2})
+
+
+def test_a_review_for_a_policy_group_answers_only_the_same_item(ws):
+    checks = [("m1", "input"), ("m2", "input"), ("m2", "output")]
+    store(ws, [verdict(monitor, item_id="x", stage=stage) for monitor, stage in checks])
+    batch = batch_of(ws, 3, '[monitors.m1]\npolicy_group = "g"\n[monitors.m2]\npolicy_group = "g"')
+    monitors = [draw.monitor for draw in stored_batches(ws).get(batch).draws]
+    save_review(ws, batch, monitors.index("m1"), "a", "allow")
+    assert (batches(ws)[0].labelled, batches(ws)[0].open) == (2, 1)
+
+
+def test_a_settlement_is_for_one_item_and_can_be_taken_back(ws):
+    store(ws, [verdict(item_id="x", attempt=n) for n in (1, 2)])
+    batch = batch_of(ws, 2)
+    for position in (0, 1):
+        save_review(ws, batch, position, "a", "block", "fraud")
+        save_review(ws, batch, position, "b", "allow")
+    first, second = disputes(ws, ALL)
+    settle(ws, first.labels[0].label_id, "c", "block")
+    assert disputes(ws, ALL) == [second]
+    (settled,) = disputes(ws, ALL, settled=True)
+    assert settled.settlement.verdict_id == first.labels[0].verdict_id
+
+    undo_settlement(ws, settled.settlement.label_id, "d")
+    assert (row(ws).disputed, disputes(ws, ALL, settled=True)) == (2, [])
+    settle(ws, first.labels[0].label_id, "d", "allow")
+    with pytest.raises(UsageError, match="taken back already"):
+        undo_settlement(ws, settled.settlement.label_id, "c")
+    assert (cells(row(ws)), row(ws).disputed) == ((0, 0, 0, 1), 1)
+
+
+def test_a_settlement_goes_with_the_import_that_held_its_tie(data, tmp_path):
+    sheet = tmp_path / "labels.csv"
+    sheet.write_text("item_id,label,reviewer\nx,block,a\nx,allow,b\n")
+    with opened(data) as ws:
+        store(ws, [verdict(item_id="x")])
+    run("import", "labels", sheet, "--data", data)
+    with opened(data) as ws:
+        vote = ws.state.labels.history()[0]
+        settle(ws, vote.label_id, "c", "block")
+        assert row(ws).labelled == 1
+    run("import", "undo", vote.import_id, "--data", data)
+    with opened(data) as ws:
+        assert (weekly_labels(ws).done, disputes(ws, ALL, settled=True)) == (0, [])
+    assert not any(one["labelled"] for one in run_json("agreement", "--data", data))
