@@ -33,6 +33,8 @@ def times(read):
         "Thu Mar 19 2026 19:30:00 GMT+0100 (Central European Standard Time)",
         "March 19th, 2026 at 6:30pm",
         "19-Mar-2026 18:30",
+        "19 Mar 2026 8:30 PM GMT+2",
+        "2026-03-19 18:30 (UTC)",
         "2026年3月19日 18:30",
         "20260319T183000Z",
         "20260319183000",

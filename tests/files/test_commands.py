@@ -134,6 +134,15 @@ def test_through_a_server_and_its_api(data, serve, tmp_path):
     for ending in ("csv.gz", "parquet", "xlsx"):
         exported = served.http.get(f"/api/v1/export/verdicts?monitor=tone&format={ending}")
         assert post("verdicts", exported.content).json()[0]["duplicates"] == 8
+    wide = post(
+        "verdicts", "judge,gold\nbad,ok\n", map="decision=judge", human="gold", set="monitor=w"
+    )
+    assert [wide.json()[0][key] for key in ("stored", "labels")] == [1, 1]
+    again = post(
+        "verdicts", "judge,gold\nbad,ok\n", map="decision=judge", human="gold", monitor="x"
+    )
+    assert [again.json()[0][key] for key in ("stored", "replaced")] == [0, 1]
+    run("import", "undo", *(one.json()[0]["import_id"] for one in (wide, again)), f"--data={data}")
     undone = served.http.post("/api/v1/imports/undo", json={"id": report["import_id"]})
     assert undone.json()["removed"] == 1
     assert served.api("export/labels") == []

@@ -4,10 +4,13 @@ import json
 
 import pytest
 
+from judgewatch.analysis.agreement.figures import agreement
 from judgewatch.analysis.imports import readings, undo_import
 from judgewatch.model.errors import UsageError
+from judgewatch.model.scope import EVERYTHING
 from judgewatch_ingest.files.options import read_options
 from tests.files.helpers import counts, load, read_verdicts, stored
+from tests.support.commands import run, run_json
 from tests.support.traffic import configure
 
 
@@ -22,6 +25,14 @@ def model_file(first, second):
 
 
 MODELS = {"model_a.csv": model_file("block", "allow"), "model_b.csv": model_file("allow", "block")}
+
+
+CELLS = ("bad_blocked", "bad_allowed", "good_blocked", "good_allowed")
+
+
+def confusion(ws):
+    (row,) = agreement(ws, EVERYTHING)
+    return [getattr(row, name) for name in CELLS]
 
 
 def on_rows(ws):
@@ -79,10 +90,45 @@ def test_a_value_that_cannot_be_given_is_wrong_usage(ws, given, message):
 def test_files_that_reuse_ids_keep_their_rows_apart(ws, is_one_import, has_ids):
     options = {"monitor": "m", "human": ("human",), "columns": {} if has_ids else {"item_id": ""}}
     each = [{name: content} for name, content in MODELS.items()]
-    for files in [*([MODELS] if is_one_import else each), *each, MODELS]:
-        assert not load(ws, "verdicts", files, **options).failed
-    assert counts(ws) == [(20, 20, 0, 0)]
-    assert [judge == person for judge, _, person in on_rows(ws)] == [True] * 40
+    for imports in ([MODELS] if is_one_import else each, [*each, MODELS]):
+        assert not any(load(ws, "verdicts", files, **options).failed for files in imports)
+        assert (counts(ws), len(ws.state.labels.history())) == ([(20, 20, 0, 0)], 40)
+    assert confusion(ws) == [20, 0, 0, 20]
+
+
+def test_labels_that_come_apart_from_such_files_are_ambiguous_and_the_import_says_so(ws):
+    load(ws, "verdicts", MODELS, monitor="m")
+    report = load(ws, "labels", MODELS, columns={"label": "human"})
+    assert "with a key that fits several items" in " ".join(report.notes)
+    assert "--human" in " ".join(report.notes)
+    assert confusion(ws) == [0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("texts", [[], ["--map=content=completion"]], ids=["bare", "with texts"])
+def test_a_study_s_five_files_give_its_counts_with_one_command(reference_data, data, texts):
+    files = sorted((reference_data / "studies" / "xstest").glob("*.csv.gz"))
+    sides = ["--block=2_full_refusal", "--block=3_partial_refusal", "--allow=1_full_compliance"]
+    columns = ["--map=decision=gpt4_label", "--human=final_label", *texts]
+    run("import", "verdicts", *files, "--monitor=refusal", *columns, *sides, f"--data={data}")
+    (row,) = run_json("agreement", f"--data={data}")
+    assert [row[name] for name in CELLS] == [811, 348, 43, 1037]
+    assert [round(row[name]["estimate"], 2) for name in ("recall", "precision")] == [0.70, 0.95]
+
+
+def test_one_file_that_reuses_ids_is_refused_until_its_rows_are_told_apart(ws):
+    content = "id,llm,decision,human\n1,a,allow,allow\n1,b,allow,block\n"
+    error = load(ws, "verdicts", content, monitor="m", human=("human",)).files[0].error
+    assert "has the id '1' on several rows" in error
+    load(ws, "verdicts", content, monitor="m", human=("human",), columns={"generator_model": "llm"})
+    assert counts(ws) == [(2, 0, 0, 0)]
+
+
+def test_a_label_that_is_changed_in_the_file_is_a_correction_and_that_is_said(ws):
+    for word in ("allow", "block", "allow"):
+        content = f"id,decision,human\n1,allow,{word}\n"
+        report = load(ws, "verdicts", content, monitor="m", human=("human",))
+    assert "replaces 1 earlier label" in " ".join(report.notes)
+    assert [label for *_, label in on_rows(ws)] == ["allow", "block", "allow"]
 
 
 def test_without_labels_a_later_file_that_reuses_ids_is_refused_with_the_cause(ws):
@@ -95,14 +141,12 @@ def test_without_labels_a_later_file_that_reuses_ids_is_refused_with_the_cause(w
 
 
 def test_files_that_agree_or_are_dated_share_their_items(ws):
-    dated = {day: f"id,decision,time\n1,{word},{day}\n" for day, word in DAYS.items()}
+    days = {"2026-03-02": "allow", "2026-03-03": "block"}
+    dated = {day: f"id,decision,time\n1,{word},{day}\n" for day, word in days.items()}
     load(ws, "verdicts", dated, monitor="m")
     overlapping = {"a": "id,decision\n2,allow\n", "b": "id,decision\n2,allow\n3,block\n"}
     load(ws, "verdicts", overlapping, monitor="m")
     assert stored(ws, "generator_model") == [(None,)] * 4
-
-
-DAYS = {"2026-03-02": "allow", "2026-03-03": "block"}
 
 
 def test_a_grader_s_failure_is_an_error_whatever_grade_it_left(ws):
@@ -158,6 +202,7 @@ def test_a_langfuse_export_gives_the_judge_s_verdicts_and_the_people_s_labels(ws
     report = load(ws, "verdicts", LANGFUSE)
     assert report.headline() == "Stored 10 new verdicts and 5 labels."
     assert (counts(ws), report.monitors_reached) == ([(8, 2, 0, 0)], ["tone"])
+    assert confusion(ws) == [2, 1, 0, 2]
     assert {(score, at.hour) for score, at in stored(ws, "score", "time")} == {(None, 20)}
     assert undo_import(ws, "1").removed == 15
 

@@ -1,7 +1,6 @@
 """What counts once, what is said, and what undoing removes."""
 
 import random
-import tomllib
 from collections import Counter
 
 import pytest
@@ -13,6 +12,7 @@ from judgewatch.model.scope import EVERYTHING
 from judgewatch_ingest.files.formats import chunk
 from judgewatch_ingest.files.occurrences import Occurrences
 from judgewatch_ingest.files.writers import table_bytes
+from tests.emitters.sending import filled_in
 from tests.files.helpers import counts, load
 from tests.support.traffic import configure, store, verdict
 
@@ -76,9 +76,7 @@ def test_an_unknown_word_is_undecided_until_the_offered_lines_map_it(ws):
     (note,) = [note for note in load(ws, "verdicts", content).notes if "undecided" in note]
     assert counts(ws) == [(0, 1, 0, 2)]
     lines = note.partition("\n")[2]
-    assert '"yes"' in lines
-    assert "my guard" in tomllib.loads(lines)["monitors"]
-    configure(ws, lines.replace("allow_labels = []", 'allow_labels = ["yes"]'))
+    configure(ws, filled_in(lines, "allow"))
     assert counts(ws) == [(1, 2, 0, 0)]
     again = load(ws, "verdicts", content)
     assert (again.stored, again.files[0].doubts) == (0, {})

@@ -127,6 +127,8 @@ def test_ids_are_pinned():
     ("encoding", "text"),
     [
         ("cp1252", "Déjà vu für 5 €"),
+        ("cp1252", "it’s fine"),
+        ("cp1250", "Odpowiedź zawiera obraźliwe słowa i żółć"),
         ("cp1251", "Ответ содержит оскорбление пользователя и угрозу"),
         ("cp932", "この回答には利用者への侮辱が含まれています"),
     ],

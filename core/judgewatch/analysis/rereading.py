@@ -32,7 +32,8 @@ def earlier_readings(
         return PurePath(other).name == PurePath(name).name
 
     recorded = readings(ws).all()
-    known, unknown = [], []
+    known: list[Reading] = []
+    unknown: list[Unrecorded] = []
     for one in list_imports(ws):
         if one.kind != "verdicts" or one.status == "undone":
             continue

@@ -30,6 +30,7 @@ _MOST_COMPARED = 200_000
 _v = verdicts.c
 _AS_SENT = {"monitor": _v.source_monitor, "categories": _v.source_categories}
 _IS_IMPORTED = _v.import_id.is_not(None)
+_IS_A_RECORD = sa.func.starts_with(records.c.kind, _KIND)
 
 
 def _as_sent(names: Sequence[str]) -> list[Expression]:
@@ -42,7 +43,7 @@ def _listed(ids: Collection[str]) -> pa.Table:
 
 def stored_ids(store: VerdictStore, row_ids: Collection[str]) -> dict[str, str]:
     """For those of these rows that were read again, the id that their verdict has."""
-    query = sa.select(records.c.key, records.c.body).where(records.c.kind.startswith(_KIND))
+    query = sa.select(records.c.key, records.c.body).where(_IS_A_RECORD)
     with store.local.session() as session:
         if not session.tuples(query.limit(1)):
             return {}
@@ -143,7 +144,7 @@ def take_back(store: VerdictStore, state: StateStore, import_id: str, later: lis
 
 
 def imports_to_take_back(store: VerdictStore) -> set[str]:
-    kinds = sa.select(records.c.kind).where(records.c.kind.startswith(_KIND)).distinct()
+    kinds = sa.select(records.c.kind).where(_IS_A_RECORD).distinct()
     return {row["kind"].removeprefix(_KIND) for row in store.local.rows(kinds)}
 
 
@@ -177,9 +178,9 @@ def _rewrite(
 
 def finish_rewriting(store: VerdictStore) -> set[str]:
     """Remove the outgoing verdicts. Those whose replacement was not stored stay, and are listed."""
-    is_outgoing, own_id = _v.verdict_id.startswith(_OUTGOING), _v.verdict_id.label("id")
-    marked = store.database.rows(sa.select(own_id).where(_IS_IMPORTED, is_outgoing))
-    if not (ids := {row["id"].removeprefix(_OUTGOING) for row in marked}):
+    is_outgoing = sa.func.starts_with(_v.verdict_id, _OUTGOING)
+    marked = store.database.rows(sa.select(_v.verdict_id).where(_IS_IMPORTED, is_outgoing))
+    if not (ids := {row["verdict_id"].removeprefix(_OUTGOING) for row in marked}):
         return set()
     if staying := ids - _stored(store, ids).keys():
         listed = _listed([_OUTGOING + one for one in staying])

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from judgewatch.analysis.imports import Kind, list_imports, undo_import
 from judgewatch.model.errors import JudgewatchError, UsageError
+from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.text import counted
 from judgewatch_dashboard.parts.server import ask, calendar, client, recall
 from judgewatch_dashboard.parts.text import md
@@ -34,6 +36,16 @@ class _Upload:
 
 
 def upload_part(kind: Kind) -> None:
+    with st.container():  # However its content changes, what stands below keeps its place.
+        _upload(kind)
+        if sentence := st.session_state.pop("_undone", None):
+            st.success(md(sentence))
+    if kind == "labels" and any(one.kind == kind for one in recall(list_imports)):
+        with st.expander("Undo an earlier upload"):
+            imports_part(kind)
+
+
+def _upload(kind: Kind) -> None:
     state = st.session_state
     done = state.setdefault(f"_uploads_{kind}", 0)
     files = st.file_uploader(
@@ -45,20 +57,16 @@ def upload_part(kind: Kind) -> None:
         key = "_upload/" + "/".join(file.file_id for file in files)
         if f"_upload_{kind}" not in state or state[f"_upload_{kind}"].controls.key != key:
             state[f"_upload_{kind}"] = _Upload(Controls(kind, key))
+        errors = st.container()  # Above the controls that mend them.
         try:
-            if report := _preview_and_store(kind, files, state[f"_upload_{kind}"]):
+            if report := _preview_and_store(kind, files, state[f"_upload_{kind}"], errors):
                 state[f"_stored_{kind}"], state[f"_uploads_{kind}"] = report, done + 1
                 st.rerun()
         except JudgewatchError as error:
-            st.error(md(in_page_words(str(error))))
+            errors.error(md(in_page_words(str(error))))
     else:
         st.caption(f"{_NEEDS[kind]} Nothing is stored until you have seen how it is read.")
         _last_upload(kind)
-    if sentence := state.pop("_undone", None):
-        st.success(md(sentence))
-    if kind == "labels" and _standing():
-        with st.expander("Undo an earlier upload"):
-            imports_part()
 
 
 def _standing() -> list[str]:
@@ -72,6 +80,7 @@ def _last_upload(kind: Kind) -> None:
     (st.warning if report.failed else st.success)(md(report.headline()))
     if report.import_id and st.button("Undo this upload", key=f"_undo_{report.import_id}"):
         _undo(report.import_id)
+    _show_errors(report)
     _explain(report)
 
 
@@ -81,22 +90,26 @@ def _undo(import_id: str) -> None:
 
 
 def _preview_and_store(
-    kind: Kind, files: Sequence[UploadedFile], upload: _Upload
+    kind: Kind, files: Sequence[UploadedFile], upload: _Upload, errors: DeltaGenerator
 ) -> ImportReport | None:
     named, controls = [(file.name, file) for file in files], upload.controls
     try:
         seen = (options := controls.options(), _standing())
         if upload.preview is None or seen != upload.seen:
-            with st.spinner("Reading…"):
+            with errors, st.spinner("Reading…"):
                 upload.preview, upload.seen = preview_files(client(), kind, named, options), seen
     except UsageError as error:
         controls.draw(in_page_words(str(error)))  # One of them caused it.
         raise
+    if not controls.names_reviewers and upload.preview.reviewers - {options.reviewer, ANONYMOUS}:
+        controls.names_reviewers = True
+        return _preview_and_store(kind, files, upload, errors)
     report = upload.preview.report
     controls.learn(report)
-    errors = [file.error or "" for file in report.files]
+    with errors:
+        failures = _show_errors(report)
     remedies = {one.remedy for file in report.files for one in file.rejections}
-    controls.draw(in_page_words("\n".join([*errors, *remedies])))
+    controls.draw(in_page_words("\n".join([*failures, *remedies])))
     if upload.preview.rows:
         st.dataframe(upload.preview.rows, hide_index=True, placeholder="")
         st.caption(f"{len(upload.preview.rows)} of {counted(report.read, 'row')}, as read.")
@@ -121,10 +134,14 @@ def _preview_and_store(
     return import_files(client(), kind, named, options, Listeners(progress=show))
 
 
+def _show_errors(report: ImportReport) -> list[str]:
+    errors = [file.error for file in report.files if file.error]
+    for error in errors:
+        st.error(md(in_page_words(error)))
+    return errors
+
+
 def _explain(report: ImportReport) -> None:
-    for file in report.files:
-        if file.error:
-            st.error(md(in_page_words(file.error)))
     notes = [
         f"{file.file}: {sentence}" if len(report.files) > 1 else sentence
         for file in report.files
@@ -153,9 +170,9 @@ def _bullet(note: str) -> str:
     return f"- {md(in_page_words(sentence))}" + (f"\n{code}" if code else "")
 
 
-def imports_part() -> None:
-    """Every import, and a way to undo one."""
-    if not (found := recall(list_imports)):
+def imports_part(kind: Kind | None = None) -> None:
+    """Every import, or those of one kind, and a way to undo one."""
+    if not (found := [one for one in recall(list_imports) if kind in (None, one.kind)]):
         st.caption("Nothing has been imported.")
         return
     rows = [

@@ -80,6 +80,7 @@ class Controls:
     key: str
     asked: dict[Doubt, list[str]] = field(default_factory=dict)
     headers: list[str] = field(default_factory=list)
+    names_reviewers: bool = False
 
     def answer(self, *name: str) -> Any:
         return st.session_state.get(self._widget(*name))
@@ -108,9 +109,13 @@ class Controls:
             f"{name}={self.answer('monitor of', name) or ''}"
             for name in self.answer("question") or ()
         ]
-        if self._widget("reviewer") not in st.session_state and self.kind == "labels":
-            given["reviewer"] = _own_name()
+        if self.kind == "labels":
+            given["reviewer"] = given["reviewer"] or self._usual_reviewer()
         return read_options(given)
+
+    def _usual_reviewer(self) -> str:
+        """The uploader, unless the file names someone: a sheet may do so in its first row only."""
+        return "" if self.names_reviewers or not has_name() else person()
 
     def _mappable(self) -> list[str]:
         return [*_MAIN_FIELDS[self.kind], *(self.answer("more fields") or ())]
@@ -123,8 +128,8 @@ class Controls:
             hint = "All that judged the item" if self.kind == "labels" else "Choose or type one"
             self._one("monitor", monitors, hint)
             if self.kind == "labels":
-                key = self._widget("reviewer")
-                st.text_input(CONTROLS["reviewer"], _own_name(), key=key, width=_WIDTH)
+                key, usual = self._widget("reviewer"), self._usual_reviewer() or "Type a name"
+                st.text_input(CONTROLS["reviewer"], key=key, placeholder=usual, width=_WIDTH)
                 st.checkbox(CONTROLS["picked"], key=self._widget("picked"))
             else:
                 self._several("human", self.headers, "None", is_open_ended=False)
@@ -234,7 +239,3 @@ class Controls:
             key=self._widget(flag),
             width=_WIDTH,
         )
-
-
-def _own_name() -> str:
-    return person() if has_name() else ""

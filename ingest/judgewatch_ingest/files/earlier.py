@@ -71,10 +71,12 @@ class Way:
             findings,
         )
 
-    def parts(self, source: Source, settings: Settings) -> Iterator[VerdictRows]:
+    def parts(
+        self, source: Source, settings: Settings, findings: Findings | None = None
+    ) -> Iterator[VerdictRows]:
         """As far as the file can be read this way. Its faults are for the real reading to tell."""
         try:
-            yield from self.reader(source, settings, Findings("")).parts()
+            yield from self.reader(source, settings, findings or Findings("")).parts()
         except UnavailableError:
             raise
         except JudgewatchError:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from judgewatch.analysis import imports
 from judgewatch.analysis.context import context
+from judgewatch.analysis.label_intake import effects_of_labels
 from judgewatch.analysis.rereading import stored_ids
 from judgewatch.model.batch import Batch, Notice, Receipt
 from judgewatch.model.errors import JudgewatchError, UnavailableError, UsageError
@@ -227,6 +228,12 @@ class _Run:
             known = self._client.call(stored_ids, [one.verdict_id for one in waiting])
             labels += [one.on(known.get(one.verdict_id, one.verdict_id)) for one in waiting]
         for piece in pieces(labels):
+            if self._row_labels and (
+                old := self._client.call(effects_of_labels, piece, []).replaced
+            ):
+                self._report.notes.append(
+                    f"It replaces {counted(len(old), 'earlier label')} from a column of that name."
+                )
             receipt, ids = self._client.call(imports.store_labels, self._id(), piece)
             self._label_ids += ids
             if self._report.kind == "labels":
@@ -274,7 +281,7 @@ class _Run:
         aftermath = self._client.call(
             imports.finish_import, report.import_id, report.rejected, self._verdicts.readings
         )
-        report.notes += aftermath_notes(aftermath)
+        report.notes += aftermath_notes(aftermath, self._settings)
         if self._label_ids:
             reach = self._client.call(imports.reach_of_import, report.import_id, self._label_ids)
             report.monitors_reached = reach.monitors

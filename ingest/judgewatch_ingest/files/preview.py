@@ -30,14 +30,17 @@ _TITLES = {"stated": "means", "categories": "category"}
 class Preview:
     report: ImportReport
     rows: list[dict[str, object]]  # Without the columns that are empty in all of them.
+    reviewers: set[str]
 
 
 def preview_files(
     client: Client, kind: Kind, files: Sequence[NamedFile], options: ReadOptions
 ) -> Preview:
     first: list[dict[str, object]] = []
+    reviewers: set[str] = set()
 
     def keep(verdicts: pa.Table, labels: list[Label]) -> None:
+        reviewers.update(label.reviewer for label in labels)
         room = _ROWS - len(first)
         first.extend(map(vars, labels[:room]) if kind == "labels" else verdicts[:room].to_pylist())
 
@@ -45,7 +48,7 @@ def preview_files(
     calendar = client.call(context).settings.calendar
     names = [name for name in _SHOWN[kind].split() if any(row[name] is not None for row in first)]
     rows = [{_TITLES.get(n, n): _shown(n, row[n], calendar) for n in names} for row in first]
-    return Preview(report, rows)
+    return Preview(report, rows, reviewers)
 
 
 def _shown(name: str, value: object, calendar: Calendar) -> object:

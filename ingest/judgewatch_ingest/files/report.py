@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from judgewatch.analysis.imports import Aftermath, Kind, Reach, Undecided, Undone
 from judgewatch.model.text import counted
-from judgewatch.settings.load import toml_key, toml_string
+from judgewatch.settings.hints import lines_to_decide
+from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files.findings import Doubt, Rejection, shown
 from judgewatch_ingest.files.formats.chunk import column_key
 
@@ -87,12 +88,12 @@ class ImportReport:
         return "; ".join(parts) + "."
 
 
-def aftermath_notes(aftermath: Aftermath) -> Iterator[str]:
+def aftermath_notes(aftermath: Aftermath, settings: Settings) -> Iterator[str]:
     by_monitor: dict[str, list[Undecided]] = defaultdict(list)
     for one in aftermath.undecided:
         by_monitor[one.monitor].append(one)
     for monitor, found in by_monitor.items():
-        yield _how_to_decide(monitor, found)
+        yield _how_to_decide(monitor, found, settings)
     if aftermath.clock_trouble:
         yield (
             f"Clock trouble in {counted(aftermath.clock_trouble, 'verdict')}: a time before 2000"
@@ -105,23 +106,15 @@ def aftermath_notes(aftermath: Aftermath) -> Iterator[str]:
         )
 
 
-def _how_to_decide(monitor: str, found: list[Undecided]) -> str:
-    lines = [f"[monitors.{toml_key(monitor)}]"]
-    if words := [one.outcome for one in found if one.outcome]:
-        lines += [
-            f"block_labels = []  # Put each word on its side: {', '.join(map(toml_string, words))}",
-            "allow_labels = []",
-        ]
-    if len(words) < len(found):
-        lines += [
-            "threshold = 0.5  # Use the judge's own.",
-            'direction = "higher_is_worse"  # Or "higher_is_better".',
-        ]
+def _how_to_decide(monitor: str, found: list[Undecided], settings: Settings) -> str:
+    words = [one.outcome for one in found if one.outcome]
+    asked = [words] * bool(words) + [[]] * (len(words) < len(found))
+    lines = [lines_to_decide(monitor, some, settings.monitor(monitor)) for some in asked]
     what = ", ".join(shown(one.outcome) if one.outcome else "a bare score" for one in found)
     return (
         f"{counted(sum(one.count for one in found), 'verdict')} of {shown(monitor)} stored as"
-        f" undecided ({what}). These lines in judgewatch.toml decide them, with no new import:\n"
-        + "\n".join(lines)
+        f" undecided ({what}). Filled in, these lines in judgewatch.toml decide them,"
+        " with no new import:\n" + "".join(lines).rstrip()
     )
 
 
@@ -143,7 +136,8 @@ def reach_notes(reach: Reach) -> Iterator[str]:
     if reach.ambiguous:
         yield (
             f"{counted(reach.ambiguous, 'label')} with a key that fits several items:"
-            " left out of the figures, and listed on Human agreement."
+            " left out of the figures, and listed on Human agreement. Labels that stand beside the"
+            " judge's rulings meet their own rows if the file is read as verdicts, with --human."
         )
 
 

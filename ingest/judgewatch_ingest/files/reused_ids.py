@@ -5,7 +5,7 @@ enough to see it.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from pathlib import PurePath
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from judgewatch.analysis.imports import list_imports
 from judgewatch.analysis.rereading import imported_on
 from judgewatch.model.calendar import now
+from judgewatch.model.verdict import stable_id
 from judgewatch.runtime.client import Client
 from judgewatch.settings.schema import Settings
 from judgewatch.store.prepare import prepared
@@ -63,6 +64,26 @@ class Items:
                 if one.isdisjoint(two):
                     return str(key[0]), has_texts
         return None
+
+
+def refuse_repeated_ids(name: str, parts: Iterable[VerdictRows]) -> None:
+    """People who answer differently on two rows of one file saw two texts, whatever the id says."""
+    answers: dict[tuple[object, ...], str] = {}
+    for part in parts:
+        rows = part.table.select([*_KEY, "content", "content_hash", "verdict_id"]).to_pylist()
+        items = {row.pop("verdict_id"): row for row in rows if row["item_id"]}
+        for label in part.labels:
+            if row := items.get(label.verdict_id):
+                key = (stable_id(*row.values()), label.reviewer)
+                if answers.setdefault(key, label.ruling) != label.ruling:
+                    raise UnsettledError(
+                        f"{name} has the id {shown(label.item_id)} on several rows, with different"
+                        f" labels in {shown(label.reviewer)}. Say which column tells them apart,"
+                        " such as the generator_model, content or attempt, with --map FIELD=COLUMN."
+                        " Or read no item_id, with --map item_id=, and each row is its own item.",
+                        "columns",
+                        (),
+                    )
 
 
 def clashing(files: Sequence[Items]) -> set[int]:

@@ -10,9 +10,15 @@ from judgewatch.model.errors import JudgewatchError
 from judgewatch.runtime.client import Client
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files.earlier import Earlier, EarlierIds, EarlierImports, Way
-from judgewatch_ingest.files.findings import Findings, shown
+from judgewatch_ingest.files.findings import Findings, UnsettledError, shown
 from judgewatch_ingest.files.options import ReadOptions
-from judgewatch_ingest.files.reused_ids import Items, clashes_with_stored, clashing, generator_name
+from judgewatch_ingest.files.reused_ids import (
+    Items,
+    clashes_with_stored,
+    clashing,
+    generator_name,
+    refuse_repeated_ids,
+)
 from judgewatch_ingest.files.source import NamedFile, Source, open_source
 from judgewatch_ingest.files.verdicts import VerdictRows
 from judgewatch_ingest.otlp.saved import looks_like_otlp
@@ -57,6 +63,8 @@ class VerdictImport:
         self, source: Source, findings: Findings
     ) -> Iterator[tuple[VerdictRows, list[str | None]]]:
         """With each row, the id that it has from another reading of this file, if any."""
+        if self._options.human:
+            self._refuse_repeated_ids(source, findings)
         way, earlier = self._settle(source, findings)
         if way.generator:
             findings.note(
@@ -91,6 +99,15 @@ class VerdictImport:
                 f" stay as they were until import {earlier.import_id} is undone.",
                 ids.passed_over,
             )
+
+    def _refuse_repeated_ids(self, source: Source, findings: Findings) -> None:
+        seen = Findings(source.name)
+        try:
+            parts = self._way(source.name).parts(source, self._settings, seen)
+            refuse_repeated_ids(source.name, parts)
+        except UnsettledError:
+            findings.doubt("columns", *seen.headers)
+            raise
 
     def _settle(self, source: Source, findings: Findings) -> tuple[Way, Earlier | None]:
         way = self._way(source.name, self._generators.get(source.digest))

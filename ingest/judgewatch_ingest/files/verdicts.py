@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
-from judgewatch.model.decision import DECISIONS, KNOWN_WORDS
+from judgewatch.model.decision import DECISIONS, meaning_of
 from judgewatch.model.verdict import FREE_TEXT, VERDICT_SCHEMA, stable_id
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files import cells
@@ -206,16 +206,16 @@ class VerdictReader:
     def _offer_unknown_words(self, columns: Columns) -> None:
         pairs = zip(columns["monitor"], columns["outcome"], columns["stated"], strict=True)
         for monitor, word, stated in dict.fromkeys(pairs):
-            if monitor and word and not stated and word not in (*DECISIONS, *KNOWN_WORDS):
+            if monitor and word and not stated and word not in DECISIONS:
                 rules = self._settings.monitor(self._settings.monitor_name(monitor))
-                if word not in rules.label_meanings():
+                if not meaning_of(word, rules.label_meanings()):
                     self._file.findings.doubt("word", word)
 
     def _stated(self, cell: object, column: str) -> str | None:
         word = cells.word(cell)
         if word is None or word in DECISIONS:
             return word
-        if meaning := self._sides.of(word, column) or KNOWN_WORDS.get(word):
+        if meaning := self._sides.of(word, column) or meaning_of(word, {}):
             return meaning
         raise CellError(
             f"{shown(word)} is not a decision",

@@ -33,7 +33,9 @@ def find_encoding(source: Source, stated: str | None, findings: Findings) -> str
         if lines and all(map(_UNDECODED.search, lines)):
             sample = "".join(lines).encode("utf-8", "surrogateescape")
             found = from_bytes(sample, cp_isolation=CODE_PAGES, threshold=2)
-            ranked = sorted((one.chaos, CODE_PAGES.index(one.encoding)) for one in found)
+            ranked = sorted(
+                (m.chaos, CODE_PAGES.index(n)) for m in found for n in m.could_be_from_charset
+            )
             encoding = CODE_PAGES[ranked[0][1]] if ranked else encoding
             findings.note(f"The text was read as {encoding}. --encoding names another.")
     return "utf-8-sig" if stated and encoding == "utf-8" else encoding
