@@ -71,9 +71,8 @@ def follow_senders_clocks(ws: Workspace) -> None:
 
 def _find_those_behind(ws: Workspace) -> None:
     store, allowed = ws.verdicts, 60 * ws.settings.detection.silence_minutes
-    for stream, minutes in store.clocks.lags.news(
-        int(complete_until(ws).timestamp()) // 60
-    ).items():
+    this_minute = int(complete_until(ws).timestamp()) // 60
+    for stream, minutes in store.clocks.lags.news(this_minute).items():
         service, corrected_by = stream
         for lag in steady_lags(minutes):
             if lag.seconds <= allowed:

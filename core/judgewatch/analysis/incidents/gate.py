@@ -12,11 +12,12 @@ from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
+from judgewatch.model.sender_clock import SLACK
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.detection import newest_times
 
-_CLOCK_SKEW = timedelta(minutes=5)  # Verdicts dated further ahead are no sign of life.
+_CLOCK_SKEW = timedelta(seconds=SLACK)  # Verdicts dated further ahead are no sign of life.
 
 
 @dataclass(frozen=True)
