@@ -65,6 +65,7 @@ def assert_stored_at(world, times):
 @pytest.mark.one_file
 def test_900_failures_from_8_hours_ahead_are_a_warning_and_an_incident_at_once(world):
     world.serve()
+    world.wait()  # Past the first search of the store, which would move them too.
     failed = {"label": None, "error.type": "timeout"}
     spans = [span(at=world.now + 8 * HOUR - n * SECOND, **failed) for n in range(900)]
     world.post("chat", spans)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from judgewatch.model.batch import Notice
 from judgewatch.model.text import NAME_LIMIT, TEXT_LIMIT, clean_name, clean_text
-from judgewatch.model.verdict import FREE_TEXT, VERDICT_SCHEMA, stable_id
+from judgewatch.model.verdict import FREE_TEXT, VERDICT_SCHEMA, hash_of_content
 from judgewatch.settings.content import ContentSettings
 from judgewatch.store.dialect import naive_utc
 
@@ -61,7 +61,7 @@ def _mapped(column: pa.Array, change: Callable[[str], str]) -> pa.Array:
 def _fingerprint_content(columns: dict[str, pa.Array]) -> None:
     """Taken before cutting and redaction, so that both still tell contents apart."""
     if _has_values(content := columns["content"]):
-        hashes = _mapped(content, lambda text: stable_id(text)[:16])
+        hashes = _mapped(content, hash_of_content)
         columns["content_hash"] = pc.coalesce(columns["content_hash"], hashes)
         columns["content_length"] = pc.coalesce(columns["content_length"], pc.utf8_length(content))
 
