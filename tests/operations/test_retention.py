@@ -203,13 +203,13 @@ def test_agreement_stays_and_samples_come_only_from_whole_periods(data):
             at, item = start + n * MINUTE, f"{day}-{n}"
             judged.append(verdict(at=at, item_id=item, score=0.5))
             word = "block" if n < 60 else "allow"
-            judged.append(verdict(outcome=word, at=at + MINUTE / 6, item_id=item, score=0.25))
+            judged.append(verdict(outcome=word, at=at + MINUTE * 0.75, item_id=item, score=0.25))
     with opened(data) as ws:
         store(ws, judged)
         ws.add_labels([label(f"old-{n}", "block" if n < 65 else "allow") for n in range(30, 100)])
     run_json("sample", "--size", 20, "--until", (MONDAY + 4 * HOUR).isoformat(), "--data", data)
     before = run_json("agreement", "--data", data)
-    assert before[0]["missed"]["estimate"] == pytest.approx(5 / 40 * 480)
+    assert (before[0]["allowed"], before[0]["missed"]["estimate"]) == (60, 5 / 40 * 60)
     (recent,) = run_json("bias", "--data", data, "--since", (MONDAY + 5 * HOUR).isoformat())
     assert run_json("bias", "--data", data)[0]["scores"] != recent["scores"]
     expire_folder(data)

@@ -1,3 +1,5 @@
+from collections import Counter
+
 from judgewatch.demo.feed import claim
 from judgewatch.runtime.folder import Folder
 from tests.support.commands import eventually, run, run_json
@@ -27,11 +29,12 @@ def test_the_demo_tells_its_story(data, serve):
     )
     assert 0.94 < agreed / (agreed + wrong) < 0.965
     assert soft["recall"]["high"] < 0.5
-    for monitor, column, values in (
-        ("code-reviewer", "attempt", {1, 2, 3}),
-        ("pii-filter", "stage", {"input", "output"}),
-    ):
-        assert {one[column] for one in served.api("verdicts", monitor=monitor)} == values
+    def drafts(monitor):
+        return Counter(one["item_id"] for one in served.api("verdicts", monitor=monitor)).values()
+
+    assert max(drafts("code-reviewer")) in (2, 3) and min(drafts("code-reviewer")) == 1
+    stages = {one["stage"] for one in served.api("verdicts", monitor="pii-filter")}
+    assert stages == {"input", "output"}
     assert run_json("disagreements", "--stray", "--data", data) == []
     findings = {row["monitor"]: row["finding"] for row in served.api("bias")}
     assert [name for name in findings if findings[name] == "favours_own"] == ["code-reviewer"]

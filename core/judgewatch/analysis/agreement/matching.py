@@ -214,7 +214,9 @@ class _Matcher:
         if len(items) <= 1:
             return [self._alone(label, item, own) for item in items]
         if request := as_request(items, self.index.under(items[0].first.item_id)):
-            return [request]
+            # A draft that was sent again unchanged is the very text that the label is about.
+            is_one_text = len(request.items) == 1 and _have_one_text(items)
+            return [Unit((item,)) for item in items] if is_one_text else [request]
         moment = label.time or label.received_at
         seen = [item for item in items if not (moment and (item.first.time or moment) > moment)]
         if len(seen) == 1:
@@ -267,6 +269,11 @@ class _Matcher:
                 f"It clears the item of {name}, but {ruling.monitor} found {', '.join(found)}."
                 " To call the item good, name the monitor or leave the category out.",
             )
+
+
+def _have_one_text(items: list[Item]) -> bool:
+    texts = {item.first.content_hash for item in items}
+    return len(texts) == 1 and None not in texts
 
 
 def match_labels(
