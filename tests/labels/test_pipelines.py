@@ -177,6 +177,14 @@ def test_a_request_that_gave_up_does_not_stand_for_the_drafts_that_were_blocked(
     assert (cells(row(ws)), row(ws).recall.estimate) == ((3, 1, 0, 0), 0.75)
 
 
+def test_the_stages_of_a_trace_may_have_different_parents(ws):
+    checks = (("block", "input", "request"), ("allow", "output", "model call"))
+    ids = {"item_id": "t", "trace_id": "t"}
+    store(ws, [verdict(outcome=o, stage=s, judged_span_id=p, **ids) for o, s, p in checks])
+    ws.add_labels([label(None, "block", trace_id="t")])
+    assert cells(row(ws)) == (1, 0, 0, 0)
+
+
 def test_a_draft_may_be_written_again_for_another_monitor(ws):
     store(ws, drafts("safety", 0, "allow", "allow"), drafts("style", 0, "block", "allow"))
     store(ws, drafts("safety", 1, "allow", "allow"))

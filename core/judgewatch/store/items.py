@@ -151,8 +151,10 @@ def _with_items(rows: sa.Subquery) -> sa.Subquery:
         return sa.func.coalesce(value, sa.case(((low == high) & ~c.is_unnamed, low)))
 
     where = sa.case((c.is_unnamed, c.verdict_id), else_=c.reused_in)
-    item = _key(*step, filled(c.generator_model), sa.func.coalesce(filled(c.own_text), where))
-    request = _key(c.item_id, c.model_call, c.reused_in)
+    # One file a model is common, and the first of them may have come without its model's name.
+    generator = sa.case((c.carrier == "file", c.generator_model), else_=filled(c.generator_model))
+    item = _key(*step, generator, sa.func.coalesce(filled(c.own_text), where))
+    request = _key(c.item_id, c.reused_in)
     return sa.select(rows, request.label("request"), item.label("item")).subquery()
 
 
