@@ -93,7 +93,7 @@ def test_files_that_reuse_ids_keep_their_rows_apart(ws, is_one_import, has_ids):
     for imports in ([MODELS] if is_one_import else each, [*each, MODELS]):
         assert not any(load(ws, "verdicts", files, **options).failed for files in imports)
         assert (counts(ws), len(ws.state.labels.history())) == ([(20, 20, 0, 0)], 40)
-    assert confusion(ws) == [20, 0, 0, 20]
+        assert confusion(ws) == [20, 0, 0, 20]
 
 
 def test_labels_that_come_apart_from_such_files_are_ambiguous_and_the_import_says_so(ws):

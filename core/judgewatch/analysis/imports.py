@@ -240,9 +240,8 @@ def reach_of_import(ws: Workspace, import_id: str, label_ids: list[str]) -> Reac
 def undo_import(ws: Workspace, id: str) -> Undone:
     """Remove what an import added, except rows that another import holds too.
 
-    Verdicts that it read again get their earlier reading back.
-
-    Each step can be repeated, so undoing again finishes one that was cut short.
+    Verdicts that it read again get their earlier reading back. Each step can be repeated, so
+    undoing again finishes one that was cut short.
     """
     with _turn(ws):
         found = _find(ws, id)
