@@ -56,7 +56,8 @@ def test_records_that_name_no_item_are_not_parts_of_the_span_around_them(ws):
     store(ws, reply("job", "allow", "allow", "block", span_id="job", carrier="log"))
     calls = ({"judged_span_id": call, "emitter": "litellm"} for call in ("first", "second"))
     store(ws, *(reply("trace", "allow", "allow", **call) for call in calls))
-    assert items(ws) == [(1, 4)]
+    store(ws, reply("linked", "allow", "block", judged_span_id="linked", emitter="opentelemetry"))
+    assert items(ws) == [(2, 5)]
 
 
 def test_any_period_holds_the_replies_whose_leading_part_is_in_it(ws, monkeypatch):

@@ -53,6 +53,7 @@ _SHORT_RESPONSE_ID = "^(chatcmpl|cmpl|resp|response|msg|gen)[-_].{0,12}$"
 _EMITTERS_OF_PARTS = ("litellm", "nemo")
 # An annotation has the time and trace of the span that it is on, however much later it was made.
 _ANNOTATIONS = "openinference"
+_EVALUATIONS = "opentelemetry"
 _MARK = "\x1e"
 
 
@@ -170,6 +171,8 @@ def _with_judgings(rows: sa.Subquery) -> sa.Subquery:
     pause = second - over_one_sitting(sa.func.lag(second), rows)
     starts = sa.case(
         (c.emitter == _ANNOTATIONS, 1),
+        # A result that only links to a span may be one of many in a batch job.
+        ((c.emitter == _EVALUATIONS) & (c.item_id == c.judged_span_id), 1),
         (c.trace_id.is_not(None), sa.case((pause > number(PAUSE_IN_A_TRACE), 1), else_=0)),
         (c.own_text.is_(None) & (pause <= number(_PAUSE_WITHOUT_TRACE)), 0),
         else_=1,
