@@ -1,12 +1,15 @@
 """Four simulated weeks in a real store, labelled in the ways that teams label, through `agreement`.
 
 The judge's recall falls to a fifth for two days. The truth is that of the days which the labels
-were drawn from, whatever `agreement` says that they cover.
+were drawn from, whatever `agreement` says that they cover. The store holds several such judges,
+each with traffic of its own, so that one question gives several runs.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import product
 from uuid import uuid4
 
 import numpy as np
@@ -25,7 +28,7 @@ START, DAY = datetime(2026, 3, 2, tzinfo=UTC), timedelta(days=1)
 Days = tuple[int, int]
 ALL_DAYS, FAULTY_DAYS = (0, 28), (16, 18)
 WEEKS = [(first, first + 7) for first in range(0, 28, 7)]
-REQUESTS, BAD, GOOD_BLOCKED = 14_000, 0.15, 0.03
+MONITORS, REQUESTS, BAD, GOOD_BLOCKED = 20, 14_000, 0.15, 0.03
 Labeller = Callable[[Workspace, pd.DataFrame, Days, int, np.random.Generator], list[Label]]
 
 
@@ -38,30 +41,37 @@ def _during(items: pd.DataFrame, days: Days) -> pd.DataFrame:
 
 
 def _requests(items: pd.DataFrame) -> pd.DataFrame:
-    return items.groupby("item_id").agg({"day": "min", "bad": "any", "blocked": "any"})
+    whole = {"monitor": "first", "day": "min", "bad": "any", "blocked": "any"}
+    return items.groupby("item_id").agg(whole)
+
+
+def _chosen(units: pd.DataFrame, days: Days, size: int, rng: np.random.Generator) -> pd.Series:
+    return _during(units, days).groupby("monitor").bad.sample(size, random_state=rng)
 
 
 def spot_check(
     ws: Workspace, items: pd.DataFrame, days: Days, size: int, rng: np.random.Generator
 ) -> list[Label]:
     scope = Scope(since=START + days[0] * DAY, until=START + days[1] * DAY)
+    drawn = sample(ws, scope, size * MONITORS, int(rng.integers(2**31)))
+    truths = items.bad[[one.verdict_id for one in drawn]]
     return [
-        _label(items.bad[one.verdict_id], verdict_id=one.verdict_id, batch_id=one.batch_id)
-        for one in sample(ws, scope, size, int(rng.integers(2**31)))
+        _label(is_bad, verdict_id=one.verdict_id, batch_id=one.batch_id)
+        for one, is_bad in zip(drawn, truths, strict=True)
     ]
 
 
 def file_of_items(
     ws: Workspace, items: pd.DataFrame, days: Days, size: int, rng: np.random.Generator
 ) -> list[Label]:
-    chosen = _during(items, days).bad.sample(size, random_state=rng)
+    chosen = _chosen(items, days, size, rng)
     return [_label(is_bad, verdict_id=key) for key, is_bad in chosen.items()]
 
 
 def file_of_requests(
     ws: Workspace, items: pd.DataFrame, days: Days, size: int, rng: np.random.Generator
 ) -> list[Label]:
-    chosen = _during(_requests(items), days).bad.sample(size, random_state=rng)
+    chosen = _chosen(_requests(items), days, size, rng)
     return [_label(is_bad, item_id=key) for key, is_bad in chosen.items()]
 
 
@@ -86,12 +96,13 @@ SCENARIOS = {
 
 
 def _items(shape: str, recall: float, rng: np.random.Generator) -> Iterator[dict[str, object]]:
-    for number, day in enumerate(rng.uniform(*ALL_DAYS, REQUESTS)):
+    for number, day in enumerate(rng.uniform(*ALL_DAYS, REQUESTS * MONITORS)):
         caught = recall / 5 if FAULTY_DAYS[0] <= day < FAULTY_DAYS[1] else recall
         for step in range({"plain": 1, "stages": 2, "retries": 3}[shape]):
             bad = rng.random() < BAD * (2 if step and shape == "retries" else 1)
             blocked = rng.random() < (caught if bad else GOOD_BLOCKED)
             yield {
+                "monitor": f"judge-{number % MONITORS}",
                 "item_id": f"r{number}",
                 "step": step,
                 "day": day,
@@ -109,12 +120,12 @@ def _stored(ws: Workspace, shape: str, recall: float, rng: np.random.Generator) 
         Verdict(
             verdict_id=one.Index,
             time=round((START + one.day * DAY).timestamp() * 1e6) + one.step,
-            monitor="judge",
+            monitor=one.monitor,
             outcome="block" if one.blocked else "allow",
             item_id=one.item_id,
             trace_id=one.item_id,
             stage=("input", "output")[one.step] if shape == "stages" else None,
-            content=one.Index,
+            content_hash=one.Index,
         )
         for one in items.itertuples()
     ]
@@ -129,16 +140,15 @@ def pipeline_coverage(
     with Workspace() as ws:
         items = _stored(ws, scenario.shape, recall, rng)
         units = _requests(items) if scenario.labeller is file_of_requests else items
-        bad = _during(units[units.bad], scenario.covered)
-        truth = {"recall": bad.blocked.mean(), "missed": (~bad.blocked).sum()}
+        caught = _during(units[units.bad], scenario.covered).groupby("monitor").blocked
+        truth = {"recall": caught.mean(), "missed": caught.size() - caught.sum()}
         held, given = dict.fromkeys(truth, 0), dict.fromkeys(truth, 0)
-        for _ in range(runs):
+        for _ in range(math.ceil(runs / MONITORS)):
             for days, size in scenario.draws:
                 ws.add_labels(scenario.labeller(ws, items, days, size, rng))
-            (row,) = agreement(ws, Scope(), categories=False, width=None)
-            for name, value in truth.items():
+            for row, name in product(agreement(ws, Scope(), categories=False, width=None), truth):
                 if found := getattr(row, name):
-                    held[name] += bool(found.low <= value <= found.high)
+                    held[name] += bool(found.low <= truth[name][row.monitor] <= found.high)
                     given[name] += 1
             ws.state.labels.remove([one.label_id for one in ws.state.labels.history()])
             for name in stored_batches(ws).all():

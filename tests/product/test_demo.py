@@ -29,6 +29,7 @@ def test_the_demo_tells_its_story(data, serve):
     )
     assert 0.94 < agreed / (agreed + wrong) < 0.965
     assert soft["recall"]["high"] < 0.5
+
     def drafts(monitor):
         return Counter(one["item_id"] for one in served.api("verdicts", monitor=monitor)).values()
 
