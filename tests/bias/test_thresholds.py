@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from judgewatch.analysis.bias.findings import thresholds
-from judgewatch.analysis.bias.gather import weighted_labels
 from judgewatch.analysis.bias.score_curve import halves
+from judgewatch.analysis.labelled import labelled_verdicts
 from judgewatch.analysis.rates import rates
 from judgewatch.model.scope import Scope
 from tests.bias.judged import check, graded, judge, label, ruling
@@ -64,7 +64,7 @@ def test_a_stated_direction_is_obeyed(ws):
 def test_the_suggestion_is_chosen_on_one_half_and_checked_on_the_other(ws):
     noisy_marks(ws)
     suggestion = study(ws, 0.8).suggestion
-    chosen_on, held_out = (half[half["bad"]] for half in halves(weighted_labels(ws, Scope())))
+    chosen_on, held_out = (half[half["bad"]] for half in halves(labelled_verdicts(ws, Scope())))
     assert not set(chosen_on["item_id"]) & set(held_out["item_id"])
     line = suggestion.threshold
     assert (chosen_on["score"] < line - 1).mean() < 0.8 <= (chosen_on["score"] < line).mean()

@@ -93,7 +93,7 @@ def test_retention_keeps_them_and_they_still_follow_a_mapping(ws):
 
 @pytest.mark.one_file
 def test_verdicts_that_wait_to_be_folded_bend_no_rate(ws, monkeypatch):
-    monkeypatch.setattr(parts, "_QUICK_SECONDS", 0)
+    monkeypatch.setattr(parts, "_BURST_SECONDS", 0)
     monkeypatch.setattr(parts, "_REST_PER_SECOND", 10**6)
     ws.serving = True
     store(ws, reply("a", "allow", "block"))

@@ -10,9 +10,11 @@ def follow_settings_and_save_counts(ws: Workspace) -> None:
     ws.notices.flush()
 
 
-@routine(seconds=5)
+@routine(seconds=2)
 def fold_parts(ws: Workspace) -> None:
-    ws.verdicts.parts.fold(may_wait=True)
+    """A reader that could not wait for it may have left an answer that nothing else renews."""
+    if ws.verdicts.parts.is_behind:
+        ws.verdicts.parts.fold(may_wait=True)
 
 
 @routine(seconds=60)

@@ -14,7 +14,7 @@ from judgewatch.model.text import clean_name, clean_text
 CATEGORY_MARK = "\x1f"
 OTHER = "(other)"
 # What a missing id becomes when a program turns it into text.
-NO_ID = ("None", "none", "null", "NULL", "nil", "undefined", "nan", "NaN", "N/A", "unknown")
+NO_ID = ("None", "null", "NULL", "nil", "undefined", "nan", "NaN", "N/A", "unknown")
 
 
 @dataclass(slots=True, kw_only=True)

@@ -4,6 +4,8 @@ Whether a verdict is a part depends on others that may come later, so ingest onl
 changed, in `unfolded_rollups`. Folding works those slots out anew, into `part_rollups`.
 """
 
+import logging
+import math
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -36,12 +38,13 @@ from judgewatch.store.tables import (
 if TYPE_CHECKING:
     from judgewatch.store.verdicts import VerdictStore
 
+_log = logging.getLogger(__name__)
 Run = tuple[int, int] | None  # The first and the last slot; None for the undated verdicts.
 _SLOT = timedelta(seconds=SLOT_SECONDS)
 _VERDICTS_AT_ONCE = 500_000
-# Under live traffic, folding that takes longer than this gets a thirtieth of the time.
-_QUICK_SECONDS, _REST_PER_SECOND = 0.1, 30
-_REST_AFTER_FAILURE = 10
+# Under live traffic, readers may spend a twentieth of the time on folding, in bursts of this long.
+_REST_PER_SECOND, _BURST_SECONDS = 20, 1.5
+_LONGEST_REST_SECONDS = 30
 
 
 class Parts:
@@ -50,8 +53,8 @@ class Parts:
         self._lock = threading.Lock()
         self._monitors: frozenset[str] = frozenset()
         self._revision = self._rewrites = -1
-        self._rest_until = 0.0
-        self._was_put_off = False
+        self._rest_until = -math.inf
+        self.is_behind = False
 
     def monitors(self, scope: Scope = EVERYTHING) -> list[str]:
         """Those of a scope that have ever checked in parts."""
@@ -66,19 +69,22 @@ class Parts:
             if revision == self._revision:
                 return
             if may_wait and rewrites == self._rewrites and began < self._rest_until:
-                self._was_put_off = True
+                self.is_behind = True
                 return
             try:
                 self._fold_all()
-            except UnavailableError:  # A full disk or a cluster that is away must not stop reading.
-                self._rewrites, self._was_put_off = rewrites, True
-                self._rest_until = time.monotonic() + _REST_AFTER_FAILURE
+            except UnavailableError as error:  # A full disk must not stop reading.
+                _log.warning("The newest parts of items are not counted yet: %s", error)
+                self._rewrites, self.is_behind = rewrites, True
+                self._rest_until = time.monotonic() + _LONGEST_REST_SECONDS
                 return
-            if self._was_put_off and self._monitors:
+            if self.is_behind and self._monitors:
                 self._store.renew_answers(since_revision=self._revision)
-            spent = time.monotonic() - began
-            self._rest_until = began + spent * _REST_PER_SECOND * (spent > _QUICK_SECONDS)
-            self._revision, self._rewrites, self._was_put_off = revision, rewrites, False
+            ended = time.monotonic()
+            rested = max(self._rest_until, began - _BURST_SECONDS * _REST_PER_SECOND)
+            rest_until = rested + (ended - began) * _REST_PER_SECOND
+            self._rest_until = min(rest_until, ended + _LONGEST_REST_SECONDS)
+            self._revision, self._rewrites, self.is_behind = revision, rewrites, False
 
     def _fold_all(self) -> None:
         try:

@@ -177,9 +177,8 @@ class Gatherer:
         labelled = verdicts_on_labelled_items(self._ws, with_peers(self._scope))
         replayed = [self._replayed] if len(self._replayed) else []
         stored = _oldest_first([labelled[[*store.RULING, "item"]], self._survey.shared_scores])
-        rows = pd.concat(
-            [newest(stored.drop_duplicates("verdict_id")), *replayed], ignore_index=True
-        )
+        stored = newest(stored.drop_duplicates("verdict_id"))
+        rows = pd.concat([stored, *replayed], ignore_index=True)
         return Rulings(rows.assign(judge_family=self._families(rows["judge_model"])))
 
     def _peers(
