@@ -10,7 +10,7 @@ import requests
 
 from judgewatch.analysis.context import context
 from judgewatch.demo.sender import Sender, session_for
-from judgewatch.demo.story import items_in_hour
+from judgewatch.demo.story import requests_in_hour
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.runtime.client import RemoteClient
 from judgewatch.runtime.folder import Folder, ServerAddress
@@ -101,7 +101,7 @@ def test_local_clients_trust_the_server_s_own_certificate_and_no_other(data, tmp
     own.cert.write_bytes(sibling.cert.read_bytes())  # Renewed, but not yet restarted.
     assert (data / "server.json").stat().st_mode & 0o077 == 0
 
-    address, items = Folder(data).address(), list(items_in_hour(MONDAY, MONDAY))[:3]
+    address, items = Folder(data).address(), list(requests_in_hour(MONDAY, MONDAY))[:3]
     Sender(address).send(items)
     rows = run_json("rates", "--data", data, "--environment", "all")
     counts = [row[key] for row in rows if not row["category"] for key in ("allowed", "blocked")]

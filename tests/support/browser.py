@@ -50,7 +50,8 @@ def visit(page, served, path=""):
 def give_name(page, name):
     page.get_by_label("Your name").fill(name)
     page.keyboard.press("Enter")
-    assert page.locator("input:focus").count() == 0, "the next key would be added to the name"
+    typing = page.locator("input:focus:not([role=dialog] *)")  # A dialog keeps the focus inside.
+    assert typing.count() == 0, "the next key would be added to the name"
     page.wait_for_function("name => window.keptName === name", arg=name)
     settle(page)
 
