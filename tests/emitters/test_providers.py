@@ -121,9 +121,11 @@ def test_a_success_is_what_the_provider_s_response_says(ws, response, decision):
     assert decisions(ws) == [decision]
 
 
-@pytest.mark.parametrize("response", [{}, {"guardrail_response": '{"flagged": true, "brea'}])
-def test_a_success_whose_response_is_missing_or_cut_is_undecided(response):
-    assert one_verdict(litellm("success", **response)).stated is None
+def test_a_success_whose_response_was_cut_or_dropped_is_undecided():
+    cut = litellm("success", guardrail_response='{"flagged": true, "brea')
+    dropped, silent = litellm("success"), litellm("success")
+    dropped.dropped_attributes_count = 1
+    assert [one_verdict(span).stated for span in (cut, dropped, silent)] == [None, None, "allow"]
 
 
 def test_a_provider_that_fails_closed_has_failed():

@@ -105,7 +105,7 @@ def test_labels_on_what_was_delivered_give_misses_and_no_recall(case, data):
 def test_a_request_is_caught_if_either_of_its_stages_blocked(case, data):
     case("input-and-output", "traces.json", "labels.csv")
     found = whole(data)
-    assert (found["bad_blocked"], found["bad_allowed"]) == (10, 0)
+    assert (found["bad_blocked"], found["bad_allowed"], found["good_allowed"]) == (10, 0, 30)
     assert (found["recall"]["estimate"], found["missed"]["high"]) == (1, 0)
 
 
@@ -157,6 +157,12 @@ def test_good_with_a_category_is_a_false_block_on_a_sheet_and_listed_otherwise(w
 def test_a_monitor_that_decides_nothing_has_unknown_misses(ws):
     store(ws, [verdict(outcome=None, score=0.5)])
     assert (row(ws).missed, row(ws).false_blocks, row(ws).covers) == (None, None, None)
+
+
+def test_with_its_passes_undecided_a_monitor_has_no_recall(ws):
+    store(ws, [verdict(outcome="block", item_id="a"), verdict(outcome="odd", item_id="b")])
+    ws.add_labels([label("a", "block"), label("b", "block")])
+    assert (row(ws).recall, row(ws).missed, row(ws).missed_unchecked.estimate) == (None, None, 1)
 
 
 def drafts(monitor, number, *outcomes, **fields):

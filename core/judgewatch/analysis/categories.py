@@ -52,6 +52,13 @@ def _categories_in(counts: pd.DataFrame, settings: Settings) -> dict[str, Catego
     return found
 
 
+def one_sided_monitors(ws: Workspace) -> set[str]:
+    """Monitors that have only allowed or only blocked. Their undecided answer may be the other."""
+    counts = ws.cached("by monitor", lambda: ws.verdicts.counts(EVERYTHING))
+    lacks_a_side = (counts["allowed"] > 0) != (counts["blocked"] > 0)
+    return set(counts["monitor"][lacks_a_side & (counts["undecided"] > 0)])
+
+
 def series_counts(
     ws: Workspace, scope: Scope, grain: Grain | int | None = None, *, folded: bool = True
 ) -> pd.DataFrame:

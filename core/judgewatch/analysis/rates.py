@@ -7,11 +7,16 @@ from typing import Annotated
 import numpy as np
 from pydantic import AliasChoices, Field
 
-from judgewatch.analysis.categories import monitor_categories, monitor_counts, series_counts
+from judgewatch.analysis.categories import (
+    monitor_categories,
+    monitor_counts,
+    one_sided_monitors,
+    series_counts,
+)
 from judgewatch.analysis.cluster.receivers import complete_until
 from judgewatch.model.calendar import Grain
 from judgewatch.model.estimate import Estimate
-from judgewatch.model.scope import EVERYTHING, Scope
+from judgewatch.model.scope import Scope
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.mapping import CategoryKind
@@ -93,7 +98,7 @@ def rates(
         unchecked=(unchecked / everything).where(counts["errors"] + counts["undecided"] > 0, 0),
         weighted=np.abs(everything - raw) > 1e-6 * raw,
     )
-    kinds, one_sided = monitor_categories(ws), _one_sided(ws)
+    kinds, one_sided = monitor_categories(ws), one_sided_monitors(ws)
     starts = {at: at.to_pydatetime() for at in counts["bucket"].unique()} if by else {}
     cut = {at for at in starts.values() if by and _is_cut(ws, scope, by, at)}
     rows = []
@@ -124,13 +129,6 @@ def rates(
             )
         )
     return rows
-
-
-def _one_sided(ws: Workspace) -> set[str]:
-    """Monitors that have only allowed or only blocked. Their undecided answer may be the other."""
-    counts = ws.cached("by monitor", lambda: ws.verdicts.counts(EVERYTHING))
-    lacks_a_side = (counts["allowed"] > 0) != (counts["blocked"] > 0)
-    return set(counts["monitor"][lacks_a_side & (counts["undecided"] > 0)])
 
 
 def _is_cut(ws: Workspace, scope: Scope, grain: Grain, start: datetime) -> bool:

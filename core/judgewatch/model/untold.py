@@ -11,7 +11,7 @@ _SUCCESS = "LiteLLM reports success for some blocks and masks too, and"
 WHY_UNTOLD = {
     NO_RESPONSE: (
         f"{_SUCCESS} the provider's response, which tells them apart, was redacted, cut short or"
-        " not sent. Set LITELLM_OTEL_V2=true, which turn_off_message_logging leaves whole, and"
+        " dropped. Set LITELLM_OTEL_V2=true, which turn_off_message_logging leaves whole, and"
         " leave OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT unset."
     ),
     UNKNOWN_RESPONSE: (

@@ -32,7 +32,7 @@ def badge(row: AgreementRow) -> str:
     if row.misses_unnamed:
         return state_badge("Misses not named")
     if row.only_last_attempts:
-        return state_badge("Drafts not labelled")
+        return state_badge("No drafts")
     return state_badge("Too few labels") if wording.is_vague(row) else ""
 
 

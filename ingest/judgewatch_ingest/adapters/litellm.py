@@ -46,7 +46,9 @@ def _read(record: Record) -> bool:
 
 
 def _response(record: Record, prefix: str) -> object:
-    """None if it is missing or cut short. Version 2 sends a plain message without quotes."""
+    """None if it was dropped or cut short. Version 2 sends a plain message without quotes."""
+    if prefix + "response" not in record.attrs and not record.raw.dropped_attributes_count:
+        return {}  # The guardrail had nothing to say. A redacted response leaves a marker.
     sent, inner = record.attrs.get(prefix + "response"), record.json(prefix + "response")
     is_message = isinstance(sent, str) and not sent.startswith(("{", "["))
     return sent if inner is None and is_message else inner

@@ -13,7 +13,7 @@ from judgewatch.analysis.agreement.study import Split, Study
 from judgewatch.analysis.agreement.traffic import bucket_scope
 from judgewatch.analysis.agreement.weights import SAMPLED
 from judgewatch.analysis.agreement.wording import assumption
-from judgewatch.analysis.categories import monitor_categories
+from judgewatch.analysis.categories import monitor_categories, one_sided_monitors
 from judgewatch.analysis.lasting import remembered
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
@@ -24,6 +24,10 @@ from judgewatch.stats.agreement import Figure
 
 DEFAULT_WIDTH = 0.2
 _MOST = 0.5
+_OF_BOTH_SIDES = (
+    *("block_rate", "agreement", "recall", "good_pass_rate", "bad_rate", "leniency", "missed"),
+    *("false_blocks", "kappa", "kappa_interval", "raw_agreement", "raw_recall", "raw_kappa"),
+)
 # Cutting a frame into hundreds of slices costs by the column.
 _USED = (*SAMPLED, "categories", "named_categories", "label_time", "not_blind")
 
@@ -47,7 +51,7 @@ def agreement(
     known = joined(ws)
 
     def rows() -> Iterator[AgreementRow]:
-        kinds = monitor_categories(ws)
+        kinds, one_sided = monitor_categories(ws), one_sided_monitors(ws)
         study = Study(ws, scope, known, by, _USED)
         for monitor, place, reviewed, totals, covers in _slices(study):
             series = MonitorAgreement(monitor, reviewed[reviewed["status"] == "counted"], totals)
@@ -58,7 +62,7 @@ def agreement(
                 found += series.categories(kind or "finding", category)
             for row in found:
                 row = replace(row, category_kind=row.category_kind or kind, covers=covers, **place)
-                yield _judged(ws, row)
+                yield _judged(ws, _without_rates(row) if monitor in one_sided else row)
 
     found = remembered(
         ws, ("agreement", scope, by, categories, width, category), known.version, lambda: [*rows()]
@@ -104,6 +108,11 @@ def _with_labels(row: AgreementRow, reviewed: pd.DataFrame) -> AgreementRow:
         picked=int((status == "picked").sum()),
         not_blind=int(reviewed["not_blind"].to_numpy()[status == "counted"].sum()),
     )
+
+
+def _without_rates(row: AgreementRow) -> AgreementRow:
+    """With every pass undecided, say, the decided items alone would give a recall of 100%."""
+    return replace(row, one_sided=True, no_miss_seen=False, **dict.fromkeys(_OF_BOTH_SIDES))  # type: ignore[arg-type]
 
 
 def _judged(ws: Workspace, row: AgreementRow) -> AgreementRow:

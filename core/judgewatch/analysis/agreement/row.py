@@ -74,4 +74,5 @@ class AgreementRow:
     not_blind: int = 0
     whole_requests: int = 0  # Labels on a request of several items, which counts as one.
     only_last_attempts: bool = False  # Earlier drafts have no label, so there is no recall.
+    one_sided: bool = False  # Only one of the monitor's answers is understood.
     not_representative: int = 0  # In the counts, but in no estimate.

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import cached_property
 from typing import Literal
 
@@ -86,22 +85,25 @@ class Study:
         return totals.fillna({"judge_version": NOT_SET}) if self.by == "judge_version" else totals
 
     @cached_property
-    def _span(self) -> tuple[int, int] | None:
-        if not (span := self.ws.verdicts.time_span(self.scope)):
-            return None
-        first, last = (at.replace(microsecond=0) for at in span)
-        return moment_of(first), moment_of(last + timedelta(seconds=1))
+    def _spans(self) -> dict[str, tuple[int, int]]:
+        """From the first day on which each monitor has traffic to the end of the last."""
+        days = self.ws.verdicts.counts(self.scope, ("monitor",), "day").groupby("monitor")["bucket"]
+        end_of = self.ws.settings.calendar.end_of
+        return {
+            monitor: (moment_of(first), moment_of(end_of("day", last.to_pydatetime())))
+            for monitor, first, last in days.agg(["min", "max"]).itertuples()
+        }
 
     def covered(
         self, monitor: str, part: pd.DataFrame, whole: pd.DataFrame, period: Scope | None = None
     ) -> Covers:
         """A monitor's cover, from its rows of both totals, in the scope or in a period of it."""
         share = min(float(part["whole"].sum() / max(whole["whole"].sum(), 1)), 1)
-        if self._span is None:
+        if monitor not in self._spans:
             return Covers(None, None, share)
-        first, last = self._span
-        if period and period.since and period.until:
-            first, last = max(first, moment_of(period.since)), min(last, moment_of(period.until))
+        (first, last), period = self._spans[monitor], period or self.scope
+        first = max(first, moment_of(period.since)) if period.since else first
+        last = min(last, moment_of(period.until)) if period.until else last
         windows = [
             w for w in self.covers.get(monitor, Cover()).windows if w.start < last and w.end > first
         ]

@@ -123,6 +123,8 @@ def leniency_words(row: AgreementRow) -> str:
 
 
 def why_unknown(row: AgreementRow) -> str:
+    if row.one_sided:
+        return "only one of its answers is understood, as Data health shows"
     if not row.labelled:
         return "no decided item has a label"
     if row.only_last_attempts:
