@@ -2,11 +2,13 @@
 
 import csv
 import random
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
 from judgewatch.analysis.agreement.figures import agreement
+from judgewatch.analysis.agreement.sources import stored_batches
 from judgewatch.analysis.bias.findings import bias
 from judgewatch.analysis.health import data_health
 from judgewatch.analysis.labelled import stray_labels
@@ -181,6 +183,18 @@ def test_a_request_that_gave_up_does_not_stand_for_the_drafts_that_were_blocked(
     assert (cells(row(ws)), row(ws).recall, row(ws).missed.estimate) == ((1, 1, 0, 0), None, 1)
     ws.add_labels([label(None, "block", verdict_id=x.verdict_id) for x in sample(ws, ALL, 9)])
     assert (cells(row(ws)), row(ws).recall.estimate) == ((3, 1, 0, 0), 0.75)
+
+
+def test_a_batch_of_format_1_which_drew_only_last_attempts_gives_no_recall(ws):
+    gave_up, passed = drafts("safety", 0, "block", "block"), drafts("safety", 1, "block", "allow")
+    store(ws, gave_up[1:], passed[1:])
+    drawn = sample(ws, ALL, 9)
+    batch = stored_batches(ws).get(drawn[0].batch_id)
+    stored_batches(ws).put("old", replace(batch, id="old", of_all_items=False))
+    stored_batches(ws).delete(batch.id)
+    store(ws, gave_up[:1], passed[:1])
+    ws.add_labels([label(one.item_id, "block", batch_id="old") for one in drawn])
+    assert (cells(row(ws)), row(ws).recall, row(ws).missed.estimate) == ((1, 1, 0, 0), None, 1)
 
 
 def test_the_stages_of_a_trace_may_have_different_parents(ws):
