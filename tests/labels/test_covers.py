@@ -1,6 +1,7 @@
 """An estimate speaks only of the traffic that its labels could have come from."""
 
 import random
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 
 from judgewatch.analysis.agreement.figures import agreement
 from judgewatch.analysis.agreement.incidents import open_agreement_incidents
+from judgewatch.analysis.bias.findings import bias
+from judgewatch.analysis.remedies.panel import panels
 from judgewatch.analysis.spot_checks.drawing import sample
 from judgewatch.model.scope import Scope
 from judgewatch.stats.label_density import even_blocks
@@ -54,6 +57,15 @@ def test_labels_of_unknown_design_cover_the_days_on_which_they_lie(ws):
     configure(ws, "[spot_checks]\nrecall_target = 0.8")
     (incident,) = open_agreement_incidents(ws, ALL)
     assert incident.summary.endswith("Tue 10 Mar 2026 to Wed 11 Mar 2026, 29% of the traffic")
+
+
+def test_bias_and_panels_say_what_their_labels_cover(ws):
+    made = four_weeks(ws)
+    store(ws, [replace(one, monitor="peer", verdict_id=f"{one.verdict_id}+") for one in made])
+    review(ws, made[8 * 96 : 10 * 96])
+    assert {report.covers for report in bias(ws, ALL)} == {row(ws).covers}
+    (panel,) = panels(ws, ALL)
+    assert any(note.endswith("7% of the traffic.") for note in panel.notes)
 
 
 def test_labels_on_a_few_hours_cover_those(ws):

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from judgewatch.analysis.agreement.wording import partial_note
 from judgewatch.analysis.bias import summary
 from judgewatch.analysis.bias.findings import thresholds
 from judgewatch.analysis.bias.results import Check, Example, MonitorBiasReport, ScoreSpread
@@ -20,6 +21,8 @@ _TARGETS = ("0.5", "0.7", "0.8", "0.9", "0.95", "0.99")
 
 def monitor_bias(report: MonitorBiasReport, scope: Scope) -> None:
     conclusion(summary.monitor_sentence(report))
+    if note := partial_note(report.covers, calendar()):
+        st.markdown(f"**{md(note)}**")
     ranked = sorted(report.checks, key=summary.rank)
     unmade = [check for check in ranked if not _shows_something(check, report)]
     for check in ranked:

@@ -51,6 +51,12 @@ def covers_words(covers: Covers | None, calendar: Calendar) -> str:
     return ", ".join(filter(None, covers_cell(covers, calendar)))
 
 
+def partial_note(covers: Covers | None, calendar: Calendar) -> str | None:
+    """For figures that are shown under a period, where their labels cover only part of it."""
+    words = covers_words(covers, calendar)
+    return f"Estimates from labels cover only {words}." if is_partial(covers) else None
+
+
 def covers_cell(covers: Covers | None, calendar: Calendar) -> tuple[str, str]:
     if covers is None:
         return "", ""

@@ -158,6 +158,7 @@ def _examine(evidence: Evidence, recent_since: datetime | None) -> MonitorBiasRe
         scores=evidence.scores.spread if evidence.scores else None,
         attempts=evidence.attempts,
         recent_since=recent_since,
+        covers=whole.covers if whole else None,
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from judgewatch.analysis.agreement.row import Covers
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.judging import Direction
 
@@ -122,6 +123,7 @@ class MonitorBiasReport:
     attempts: tuple[AttemptPasses, ...]
     # Where the period holds very many verdicts, checks that need no labels read from here on.
     recent_since: datetime | None = None
+    covers: Covers | None = None  # What the checks that use labels speak of.
 
 
 @dataclass(frozen=True, kw_only=True)

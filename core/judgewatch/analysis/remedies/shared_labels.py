@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from judgewatch.analysis.agreement.figures import agreement
+from judgewatch.analysis.agreement.wording import partial_note
 from judgewatch.analysis.labelled import labelled_verdicts
 from judgewatch.analysis.remedies.contenders import Contender, among
 from judgewatch.analysis.remedies.replayed import verdicts_on_labelled_items
@@ -71,8 +73,10 @@ def shared_labels(ws: Workspace, judges: Sequence[Contender]) -> SharedLabels:
     in_traffic = stored.sum(axis=1) + replayed.shape[1] >= 2
     keep = in_traffic & replayed.all(axis=1)
     weights, why_not = _weights(ws, source, labelled[source], items[in_traffic], items[keep])
+    whole = agreement(ws, source, categories=False, width=None)
     notes = (
         why_not,
+        *(partial_note(row.covers, ws.settings.calendar) for row in whole if weights is not None),
         _conflicts(items[keep], verdict_ids[keep], labelled.values(), source.monitor[0]),
     )
     return SharedLabels(

@@ -2,6 +2,7 @@
 
 import click
 
+from judgewatch.analysis.agreement.wording import partial_note
 from judgewatch.analysis.bias import summary
 from judgewatch.analysis.bias.findings import bias
 from judgewatch.analysis.bias.results import Check, MonitorBiasReport
@@ -32,6 +33,8 @@ def command(session: Session, scope: Scope, everything: bool, as_json: bool) -> 
         checks = sorted(report.checks, key=summary.rank) if everything else summary.raised(report)
         if checks:
             print_line(f"\n{summary.monitor_sentence(report)}")
+        if note := partial_note(report.covers, session.calendar):
+            print_line(f"  {report.monitor}: {note}")
         if everything and report.scores:
             print_line(f"  {report.scores.reading}")
         if everything and (note := summary.recent_note(report, session.calendar)):
