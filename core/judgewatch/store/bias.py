@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
 from judgewatch.store.buckets import bucket_key, bucket_starts
-from judgewatch.store.dialect import Expression, epoch_seconds
+from judgewatch.store.dialect import Expression, count_where, epoch_seconds
 from judgewatch.store.items import NEEDED, placed
 from judgewatch.store.remedies import items_of
 from judgewatch.store.tables import verdicts
@@ -37,17 +37,13 @@ _ON_OUTPUT = _v.stage.is_(None) | (sa.func.lower(_v.stage) != "input")
 Binning = tuple[float, float, float, float]  # The lowest bin, the step, and the top's two ends.
 
 
-def _count(condition: Expression) -> Expression:
-    return sa.func.count(sa.case((condition, 1)))
-
-
 def overview(store: VerdictStore, scope: Scope) -> list[dict[str, Any]]:
     """By monitor, judge and generator: how many verdicts carry what each check needs."""
     keys = (_v.monitor, _v.judge_model, _v.generator_model)
     query = store.select(
         scope,
         *keys,
-        _count(_ON_OUTPUT).label("on_output"),
+        count_where(_ON_OUTPUT).label("on_output"),
         *(sa.func.count(_v[name]).label(name) for name in ("explanation", "attempt", "pair_order")),
     )
     return store.database.rows(query.group_by(*keys).order_by(*keys))
@@ -65,8 +61,8 @@ def score_summary(store: VerdictStore, scope: Scope, tops: Sequence[int]) -> pd.
         sa.func.max(_v.score).label("highest"),
         sa.func.avg(_v.score).label("mean"),
         sa.func.avg(_v.score * _v.score).label("mean_square"),
-        _count(sa.func.abs(twentieths - sa.func.round(twentieths)) < 1e-6).label("stepped"),
-        *(_count(_v.score > top).label(f"above_{top}") for top in tops),
+        count_where(sa.func.abs(twentieths - sa.func.round(twentieths)) < 1e-6).label("stepped"),
+        *(count_where(_v.score > top).label(f"above_{top}") for top in tops),
     )
     return store.database.frame(query.where(_SCORED).group_by(_v.monitor, _v.decision))
 
@@ -99,7 +95,7 @@ def score_counts(store: VerdictStore, scope: Scope, bins: Mapping[str, Binning])
             *keys,
             sa.func.count().label("verdicts"),
             sa.func.sum(each.c.score).label("total"),
-            _count(each.c.is_top).label("at_top"),
+            count_where(each.c.is_top).label("at_top"),
         )
         frame = session.frame(query.group_by(*keys))
     return frame.assign(
@@ -112,8 +108,8 @@ def passes_by_attempt(store: VerdictStore, scope: Scope, most: int) -> pd.DataFr
     c = placed(numbered, store.settings).c
     query = sa.select(
         c.attempt,
-        _count(c.decision.in_(("allow", "block"))).label("decided"),
-        _count(c.decision == "allow").label("allowed"),
+        count_where(c.decision.in_(("allow", "block"))).label("decided"),
+        count_where(c.decision == "allow").label("allowed"),
         sa.func.avg(sa.case((c.decision != "error", c.score))).label("mean_score"),
     )
     return store.database.frame(

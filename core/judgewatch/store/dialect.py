@@ -52,6 +52,10 @@ def contains(text: Expression, part: str) -> Expression:
     return sa.func.strpos(text, part) > 0
 
 
+def count_where(condition: Expression) -> Expression:
+    return sa.func.count(sa.case((condition, number(1))))
+
+
 def whole_sum(value: Expression) -> Expression:
     """DuckDB widens an integer sum to 128 bits, which pandas cannot hold."""
     return sa.cast(sa.func.sum(value), sa.BigInteger)

@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import reduce
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -32,13 +31,13 @@ from judgewatch.store.dialect import row_number_of as place_of
 from judgewatch.store.duplicates import TWIN_WINDOW
 from judgewatch.store.expired_table import EXPIRED_KEYS
 from judgewatch.store.expired_table import expired_counts as counts
+from judgewatch.store.items import Select
 from judgewatch.store.paging import pages
 from judgewatch.store.rollup_keeper import RollupKeeper
 from judgewatch.store.rollups import MEASURES, SLOT_SECONDS, measures_of, summed_by_step
 from judgewatch.store.tables import ROLLED_BY, import_claims, verdicts
 from judgewatch.store.thresholds import score_on, side_of, threshold_of
 
-Select = sa.Select[*tuple[Any, ...]]
 Span = tuple[datetime, datetime]
 TOO_LATE = "verdict from a period that retention has emptied"
 _REMEDY = "It was not stored, because it can no longer be told from one that is counted already."

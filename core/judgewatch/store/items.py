@@ -21,6 +21,7 @@ from judgewatch.model.verdict import NO_ID
 from judgewatch.settings.schema import Settings
 from judgewatch.store.database import Database
 from judgewatch.store.dialect import Expression, epoch_seconds, joined_set, matches, number
+from judgewatch.store.prepare import TELEMETRY
 from judgewatch.store.tables import ITEM_KEYS, STORED_SCHEMA, verdicts
 
 Select = sa.Select[*tuple[Any, ...]]
@@ -46,7 +47,7 @@ NEEDED = tuple(
 )
 
 # The longest pause between two parts. Without a trace, only their nearness ties them.
-PAUSE_IN_A_TRACE, _PAUSE_WITHOUT_TRACE = 300, 30
+_PAUSE_IN_A_TRACE, _PAUSE_WITHOUT_TRACE = 300, 30
 # A model provider's response id that is too short to be unique, as Ollama's `chatcmpl-412` is.
 _SHORT_RESPONSE_ID = "^(chatcmpl|cmpl|resp|response|msg|gen)[-_].{0,12}$"
 # Their item is one call to a model, so its checks at one stage are parts, whatever text they show.
@@ -119,7 +120,7 @@ def current(rows: sa.Subquery) -> sa.Subquery:
 
 def _with_requests(rows: sa.Subquery, settings: Settings) -> sa.Subquery:
     c = rows.c
-    is_telemetry = c.carrier.in_(("span", "event", "log"))
+    is_telemetry = c.carrier.in_(TELEMETRY)
     # A record that names nothing has the id of the span around it, which may be a whole batch job.
     is_loose = (c.carrier == "log") | ((c.carrier == "event") & c.generator_model.is_(None))
     is_unnamed = c.item_id.in_(NO_ID) | (
@@ -173,7 +174,7 @@ def _with_judgings(rows: sa.Subquery) -> sa.Subquery:
         (c.emitter == _ANNOTATIONS, 1),
         # A result that only links to a span may be one of many in a batch job.
         ((c.emitter == _EVALUATIONS) & (c.item_id == c.judged_span_id), 1),
-        (c.trace_id.is_not(None), sa.case((pause > number(PAUSE_IN_A_TRACE), 1), else_=0)),
+        (c.trace_id.is_not(None), sa.case((pause > number(_PAUSE_IN_A_TRACE), 1), else_=0)),
         (c.own_text.is_(None) & (pause <= number(_PAUSE_WITHOUT_TRACE)), 0),
         else_=1,
     )

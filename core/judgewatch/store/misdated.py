@@ -7,7 +7,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from judgewatch.model.sender_clock import LATE, SLACK, SPREAD, Misdated
-from judgewatch.store.dialect import Expression, epoch_seconds, floor_to, naive_utc, number
+from judgewatch.store.dialect import (
+    Expression,
+    count_where,
+    epoch_seconds,
+    floor_to,
+    naive_utc,
+)
 from judgewatch.store.engine import Engine
 from judgewatch.store.prepare import TELEMETRY
 from judgewatch.store.tables import verdicts
@@ -41,7 +47,7 @@ def first_arrival(database: Engine, which: Misdated) -> int:
     least, most = which.leads
     is_near = _LEAD.between(least - SPREAD, min(most + SPREAD, -LATE))
     hour = floor_to(_ARRIVAL, _HOUR).label("hour")
-    rows = sa.select(hour, _count(_LEAD.between(least, most)), _count(is_near)).where(
+    rows = sa.select(hour, count_where(_LEAD.between(least, most)), count_where(is_near)).where(
         _of(which.service), _v.received_at < _moment(which.since)
     )
     since = which.since
@@ -80,7 +86,7 @@ def may_be_queued(database: Engine, which: Misdated) -> bool:
         return False
     is_before = (_v.time < _moment(first)) & sa.not_(_LEAD.between(*which.leads))
     is_heard = (_v.time > _moment(first + SLACK)) & (_v.received_at < _moment(found["began_at"]))
-    query = sa.select(_count(is_before), _count(is_heard))
+    query = sa.select(count_where(is_before), count_where(is_heard))
     ((before, heard),) = _tuples(
         database, query.where(_of(which.service), _v.time >= _moment(first - _HOUR))
     )
@@ -104,10 +110,6 @@ def move(store: VerdictStore, which: Misdated) -> None:
 
 def _of(service: str | None) -> Expression:
     return _IS_LIVE & (_v.service == service)
-
-
-def _count(condition: Expression) -> Expression:
-    return sa.func.count(sa.case((condition, number(1))))
 
 
 def _moment(seconds: int) -> datetime:

@@ -18,13 +18,13 @@ from numpy.typing import NDArray
 from judgewatch.analysis.agreement.chances import NARROWING
 from judgewatch.analysis.agreement.joined import Joined
 from judgewatch.analysis.agreement.units import BESIDE
+from judgewatch.analysis.agreement.weights import Mask
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.model.spot_check import SIDES, Side, SpotCheck
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.stats.label_density import even_blocks, without_routine_pauses
 from judgewatch.stats.sampled_share import Floats
 
-Mask = NDArray[np.bool_]
 Moments = NDArray[np.int64]  # Microseconds since the epoch.
 UNDATED, DATED, END = 0, 1, 2**62  # Undated verdicts come before all others.
 # The values that a batch's filters let in, by column. With none, it lets in everything.
@@ -208,7 +208,7 @@ def _traffic_by_step(
     calendar, own = ws.settings.calendar, scope.only(*labelled)
     days = _by_side(ws.verdicts.counts(own, ("monitor",), "day", folded=True))
     found, busy = [days], defaultdict(list)
-    if ws.verdicts.undated(own) and not (scope.since or scope.until):
+    if not (scope.since or scope.until) and ws.verdicts.undated(own):
         whole = _by_side(ws.verdicts.counts(own, folded=True)).set_index("monitor")
         dated = days.groupby("monitor").sum().reindex(whole.index, fill_value=0)
         found.append((whole - dated).assign(start=UNDATED).reset_index())

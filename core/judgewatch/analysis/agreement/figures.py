@@ -74,7 +74,7 @@ def _slices(
     study: Study,
 ) -> Iterator[tuple[str, dict[str, Any], pd.DataFrame, pd.DataFrame, Covers | None]]:
     """Each monitor's reviewed units and traffic, in each bucket or version, oldest first."""
-    grain, apart = None if study.by == "judge_version" else study.by, study.apart
+    grain, apart = study.grain, study.apart
     reviewed, covered, traffic = (
         dict(iter(frame.groupby(["monitor", *apart], sort=False)))
         for frame in (study.reviewed, study.traffic, study.all_traffic)

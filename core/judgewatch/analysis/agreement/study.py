@@ -14,6 +14,7 @@ from judgewatch.analysis.agreement.joined import Joined, in_scope
 from judgewatch.analysis.agreement.row import Covers
 from judgewatch.analysis.agreement.traffic import TrafficCounter, with_buckets
 from judgewatch.analysis.lasting import remembered
+from judgewatch.model.calendar import Grain
 from judgewatch.model.scope import FILTERS, NOT_SET, Scope
 from judgewatch.runtime.workspace import Workspace
 
@@ -33,6 +34,10 @@ class Study:
     known: Joined
     by: Split | None = None
     columns: Sequence[str] | None = None
+
+    @property
+    def grain(self) -> Grain | None:
+        return None if self.by == "judge_version" else self.by
 
     @property
     def apart(self) -> list[str]:
@@ -68,9 +73,8 @@ class Study:
 
     @cached_property
     def _counter(self) -> TrafficCounter:
-        grain = None if self.by == "judge_version" else self.by
         by_version = self.by == "judge_version"
-        return TrafficCounter(self.ws, self.scope, self.known.rejudging, by_version, grain)
+        return TrafficCounter(self.ws, self.scope, self.known.rejudging, by_version, self.grain)
 
     @cached_property
     def all_traffic(self) -> pd.DataFrame:
