@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 
 from judgewatch.model.estimate import Estimate
-from judgewatch.stats.bias.effect import Flags, Floats, usual_weight
+from judgewatch.stats.means import Flags, Floats, usual_weight
 from judgewatch.stats.paired import Cell, PairedGap, paired_gap
 from judgewatch.stats.panel import quality
 

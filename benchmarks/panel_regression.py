@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from judgewatch.stats.bias.effect import Floats
 from judgewatch.stats.generator_regression import (
     Observations,
     beats_guessing,
     good_shares,
     leave_one_out,
 )
+from judgewatch.stats.means import Floats
 
 GENERATORS, LABELLED, JUDGES, LABELS = 10, 5, 8, 1000
 

@@ -13,7 +13,6 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from judgewatch.stats.bias import drift
-from judgewatch.stats.bias.effect import adjusted_gap, weighted_gap, weighted_mean
 from judgewatch.stats.bias.length import length_gap
 from judgewatch.stats.bias.leniency import decision_gap
 from judgewatch.stats.bias.multiplicity import holm
@@ -25,6 +24,7 @@ from judgewatch.stats.bias.self_preference import (
     raw_gap,
 )
 from judgewatch.stats.bias.shares import Share, WeightedShare, sign_test
+from judgewatch.stats.means import adjusted_gap, weighted_gap, weighted_mean
 
 
 @pytest.fixture

@@ -5,14 +5,14 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from judgewatch.analysis import lasting as lasting_module
 from judgewatch.analysis.bias import survey
 from judgewatch.analysis.bias.findings import bias
-from judgewatch.analysis.lasting import lasting
-from judgewatch.analysis.recent import newest_of_all
 from judgewatch.analysis.remedies import pairs
 from judgewatch.analysis.remedies.compare import compare
 from judgewatch.model.scope import Scope
+from judgewatch.rates import lasting as lasting_module
+from judgewatch.rates.lasting import lasting
+from judgewatch.rates.recent import newest_of_all
 from tests.bias.judged import check, graded, judge, label, report, ruling
 from tests.support.traffic import HOUR, MONDAY, configure, store, verdicts
 

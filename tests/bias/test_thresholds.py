@@ -4,8 +4,8 @@ import pytest
 from judgewatch.analysis.bias.findings import thresholds
 from judgewatch.analysis.bias.score_curve import halves
 from judgewatch.analysis.labelled import labelled_verdicts
-from judgewatch.analysis.rates import rates
 from judgewatch.model.scope import Scope
+from judgewatch.rates.rates import rates
 from tests.bias.judged import check, graded, judge, label, ruling
 from tests.support.commands import run, run_json
 from tests.support.traffic import configure, opened

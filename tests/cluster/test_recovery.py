@@ -9,15 +9,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from judgewatch.analysis.agreement.joined import joined
-from judgewatch.analysis.browse import browse
 from judgewatch.analysis.cluster.receivers import complete_until
-from judgewatch.analysis.rates import rates
 from judgewatch.analysis.retention.expiry import expiry_steps
 from judgewatch.model.batch import Batch, ParentRuling
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
+from judgewatch.rates.browse import browse
+from judgewatch.rates.rates import rates
 from judgewatch.settings.load import toml_string
 from judgewatch.store.cluster import store as cluster_store
 from judgewatch.store.cluster import trino_engine, upkeep

@@ -7,9 +7,9 @@ import pytest
 
 from judgewatch.analysis.incidents import status
 from judgewatch.analysis.incidents.band import expected_band
-from judgewatch.analysis.rates import rates
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
+from judgewatch.rates.rates import rates
 from tests.detection.simulated import DAY, WEEK, add, hour, levels, traffic
 from tests.support.commands import eventually, run, run_json
 from tests.support.traffic import HOUR, configure, opened

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from judgewatch.analysis.incidents.watch import series_watch
-from judgewatch.analysis.rates import rates
 from judgewatch.model.scope import Scope
+from judgewatch.rates.rates import rates
 from tests.detection.simulated import (
     DAY,
     MINUTE,

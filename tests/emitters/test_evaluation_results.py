@@ -2,9 +2,9 @@ from dataclasses import asdict
 
 import pytest
 
-from judgewatch.analysis.rates import rates
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import pack_categories
+from judgewatch.rates.rates import rates
 from judgewatch_ingest.adapters import registry
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
 from tests.emitters.sending import (

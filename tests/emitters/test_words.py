@@ -6,11 +6,11 @@ import struct
 import pytest
 
 from judgewatch.analysis.health import data_health
-from judgewatch.analysis.rates import rates
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.judging import Cutoff
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import pack_categories, stable_id
+from judgewatch.rates.rates import rates
 from judgewatch.settings.load import load_settings
 from judgewatch.store import mapping
 from judgewatch.store.tables import verdicts

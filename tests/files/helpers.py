@@ -4,8 +4,8 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 
-from judgewatch.analysis.rates import rates
 from judgewatch.model.scope import EVERYTHING
+from judgewatch.rates.rates import rates
 from judgewatch.runtime.client import LocalClient
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files.findings import Findings

@@ -5,10 +5,10 @@ import json
 import pytest
 from pytest import approx
 
-from judgewatch.analysis import lasting
 from judgewatch.analysis.agreement import wording
 from judgewatch.analysis.agreement.items import reviewed_items
 from judgewatch.analysis.labelled import labelled_verdicts
+from judgewatch.rates import lasting
 from tests.labels.reviewing import ALL, cells, label, reviewed, row
 from tests.support.commands import run, run_json
 from tests.support.traffic import opened, store, verdicts

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from judgewatch.analysis import coverage
 from judgewatch.analysis.agreement import joined as joining
 from judgewatch.analysis.agreement.joined import joined, policies_of
 from judgewatch.analysis.agreement.sources import VerdictsByKey
 from judgewatch.model.batch import Batch, ParentRuling
+from judgewatch.rates import catalog as coverage
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import labelled
 from judgewatch.store.tables import ITEM_KEYS

@@ -12,11 +12,11 @@ from judgewatch.analysis.agreement.sources import stored_batches
 from judgewatch.analysis.bias.findings import bias
 from judgewatch.analysis.health import data_health
 from judgewatch.analysis.labelled import stray_labels
-from judgewatch.analysis.rates import rates
 from judgewatch.analysis.remedies.compare import compare
 from judgewatch.analysis.remedies.panel import panels
 from judgewatch.analysis.spot_checks.drawing import sample
 from judgewatch.model.text import percent
+from judgewatch.rates.rates import rates
 from judgewatch.runtime.workspace import Workspace
 from tests.labels.pipelines import CELLS, pipeline
 from tests.labels.reviewing import ALL, cells, label, row

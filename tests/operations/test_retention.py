@@ -6,15 +6,15 @@ import pytest
 import sqlalchemy as sa
 from pandas.testing import assert_frame_equal
 
-from judgewatch.analysis.browse import browse
-from judgewatch.analysis.coverage import left_out
 from judgewatch.analysis.health import data_health
-from judgewatch.analysis.rates import rates
 from judgewatch.analysis.retention.expiry import expiry_steps
 from judgewatch.model.batch import Batch, ParentRuling
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
 from judgewatch.model.scope import EVERYTHING, Scope
+from judgewatch.rates.browse import browse
+from judgewatch.rates.catalog import left_out
+from judgewatch.rates.rates import rates
 from judgewatch.store import retention, tables, writer
 from judgewatch.store.expired import TOO_LATE
 from judgewatch.store.expired_table import expired_counts

@@ -6,11 +6,11 @@ import pytest
 from judgewatch.analysis.agreement.figures import agreement
 from judgewatch.analysis.causes.desk import act_on_incident
 from judgewatch.analysis.incidents.listing import incidents
-from judgewatch.analysis.rates import rates
 from judgewatch.analysis.review.notes import add_note, close_action
 from judgewatch.analysis.review.weekly import close_review, weekly_review
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.scope import Scope
+from judgewatch.rates.rates import rates
 from judgewatch.stats.weekly_change import exceeds_noise
 from tests.review.weeks import LAST_WEEK, WEEK, healthy, label_some, softened
 from tests.support.traffic import HOUR, MONDAY, configure, store, verdict, verdicts

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import pytest
 
-from judgewatch.analysis.rates import rates
 from judgewatch.analysis.retention.expiry import expiry_steps
 from judgewatch.model.batch import Batch
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
+from judgewatch.rates.rates import rates
 from judgewatch.store import parts
 from tests.labels.pipelines import pipeline
 from tests.support.traffic import HOUR, MONDAY, configure, opened, store, verdict, verdicts

@@ -9,14 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from judgewatch.analysis.browse import browse
 from judgewatch.analysis.health import data_health
-from judgewatch.analysis.rates import rates
 from judgewatch.model.batch import Batch, ParentRuling
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import CUT_MARK, TEXT_LIMIT
 from judgewatch.model.verdict import OTHER
+from judgewatch.rates.browse import browse
+from judgewatch.rates.rates import rates
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import migrations, tables
 from tests.support.commands import run, run_json

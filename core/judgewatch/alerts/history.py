@@ -5,9 +5,9 @@ History that ends in a fault leaves it open, and any history ends in silence. Ne
 
 from datetime import datetime, timedelta
 
-from judgewatch.analysis.rates import rates
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
+from judgewatch.rates.rates import rates
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.promptness import prompt_span
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from datetime import datetime
 from difflib import get_close_matches
 
-from judgewatch.analysis.categories import monitor_categories
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.handling import AcceptedLevel, Action, ExcludedWindow, Handling
@@ -13,6 +12,7 @@ from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import clean_name, clean_text
 from judgewatch.model.verdict import stable_id
+from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.state import Collection

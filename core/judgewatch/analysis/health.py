@@ -8,16 +8,16 @@ from typing import Any
 
 from judgewatch.analysis import reused_ids
 from judgewatch.analysis.clocks import clock_warnings
-from judgewatch.analysis.coverage import catalog, left_out
 from judgewatch.model.batch import NoticeKind
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import EVERYTHING, Scope
 from judgewatch.model.text import counted
 from judgewatch.model.untold import WHY_UNTOLD
+from judgewatch.rates.catalog import catalog, left_out
+from judgewatch.rates.queries import undecided_words
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.hints import is_answered, lines_to_decide
-from judgewatch.store.browsing import undecided_words
 from judgewatch.store.notices import Tally
 
 RECENT = timedelta(days=7)

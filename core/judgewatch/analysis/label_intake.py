@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from judgewatch.analysis.agreement.matching import policy_of
 from judgewatch.analysis.agreement.sources import State
-from judgewatch.analysis.categories import monitor_categories
 from judgewatch.model.batch import Receipt
 from judgewatch.model.calendar import now
 from judgewatch.model.label import ANONYMOUS, Label
 from judgewatch.model.spot_check import Draw
+from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.label_identity import History, identified, last_words, same_answer, unsigned

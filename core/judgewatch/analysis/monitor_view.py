@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from judgewatch.analysis.incidents.listing import incidents
 from judgewatch.analysis.incidents.watch import series_watch
-from judgewatch.analysis.rates import Rate, rates
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent
+from judgewatch.rates.rates import Rate, rates
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 

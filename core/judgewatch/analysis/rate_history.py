@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from judgewatch.analysis.deploys import Change, changes
 from judgewatch.analysis.incidents.band import Expected, expected_band
 from judgewatch.analysis.incidents.listing import as_of, incidents
-from judgewatch.analysis.rates import Rate, rates
 from judgewatch.model.calendar import Grain
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
+from judgewatch.rates.rates import Rate, rates
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from judgewatch.analysis.lasting import lasting
-from judgewatch.analysis.recent import newest_of_all
 from judgewatch.model.scope import EVERYTHING
+from judgewatch.rates.lasting import lasting
+from judgewatch.rates.recent import newest_of_all
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.reused_ids import reused_ids
 

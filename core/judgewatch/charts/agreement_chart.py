@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from judgewatch.analysis.agreement.row import AgreementRow
-from judgewatch.charts.style import Palette, chart_text, styled
+from judgewatch.chart_style import Palette, chart_text, styled
 from judgewatch.model.calendar import Calendar, now
 from judgewatch.model.estimate import Estimate
 

@@ -7,7 +7,7 @@ from plotly.subplots import make_subplots
 
 from judgewatch.analysis.causes.comparison import Comparison
 from judgewatch.analysis.causes.wording import named
-from judgewatch.charts.style import LIGHT, Palette, chart_text, styled
+from judgewatch.chart_style import LIGHT, Palette, chart_text, styled
 from judgewatch.model.text import percent, percent_range
 
 _ROOM_FOR_LABELS = 1.3

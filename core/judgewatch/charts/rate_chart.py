@@ -3,8 +3,8 @@
 import plotly.graph_objects as go
 
 from judgewatch.analysis.rate_history import RateHistory, SeriesHistory
+from judgewatch.chart_style import Palette, styled
 from judgewatch.charts.rate_drawing import RateDrawing
-from judgewatch.charts.style import Palette, styled
 from judgewatch.model.calendar import Calendar
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import plotly.graph_objects as go
 
 from judgewatch.analysis.rate_history import RateHistory, SeriesHistory
+from judgewatch.chart_style import AXIS, LAYOUT, Palette, chart_text
 from judgewatch.charts.rate_drawing import RateDrawing
-from judgewatch.charts.style import AXIS, LAYOUT, Palette, chart_text
 from judgewatch.model.calendar import Calendar
 
 _COLUMNS = 3

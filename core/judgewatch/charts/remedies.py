@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from judgewatch.analysis.remedies.canaries import CanaryRun
 from judgewatch.analysis.remedies.panel import JudgeRow, Panel, RuleRow
-from judgewatch.charts.style import LIGHT, Palette, chart_text, styled
+from judgewatch.chart_style import LIGHT, Palette, chart_text, styled
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.text import percent, percent_range
 

@@ -12,7 +12,7 @@ from judgewatch.runtime.wire import Codec
 
 F = TypeVar("F", bound=Callable[..., Any])
 Method = Literal["GET", "POST"]
-_PACKAGES = ("judgewatch.analysis", "judgewatch.report", "judgewatch.alerts")
+_PACKAGES = ("judgewatch.analysis", "judgewatch.report", "judgewatch.alerts", "judgewatch.rates")
 
 
 def name_of(function: Callable[..., Any]) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
-from judgewatch.stats.bias.effect import Floats
+from judgewatch.stats.means import Floats
 
 _PULLS = (2.0, 1.0, 10.0)  # On g, a and r: the paper's weights.
 # Among a few generators, a fit that knows nothing often beats the guess narrowly by luck.

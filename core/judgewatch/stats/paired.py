@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import betainc, gammaincinv, ndtr, ndtri
 
 from judgewatch.model.estimate import Estimate
-from judgewatch.stats.bias.effect import Flags, Floats
+from judgewatch.stats.means import Flags, Floats
 
 # A fixed lattice in place of random draws, so that the same counts give the same interval.
 _POINTS = 4096

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from judgewatch.model.estimate import Estimate
 from judgewatch.stats.agreement import TAIL, cohen_kappa
-from judgewatch.stats.bias.effect import Flags, Floats, usual_weight
+from judgewatch.stats.means import Flags, Floats, usual_weight
 from judgewatch.stats.sampled_share import weighted_share
 
 Votes = NDArray[np.bool_]  # One row an item, one column a judge.

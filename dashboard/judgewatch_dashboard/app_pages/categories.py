@@ -6,10 +6,10 @@ import streamlit as st
 
 from judgewatch.analysis.monitor_view import SeriesView, monitor_view, monitors_worst_first
 from judgewatch.analysis.rate_history import rate_history
-from judgewatch.charts.interval_chart import interval_figure
 from judgewatch.charts.rate_grid import Panel
 from judgewatch.model.calendar import Grain
 from judgewatch.model.text import percent, percent_range
+from judgewatch.rates.charts import interval_figure
 from judgewatch_dashboard.parts.address import choice, link, url_of
 from judgewatch_dashboard.parts.filters import filter_bar, period_words
 from judgewatch_dashboard.parts.first_verdict import stop_if_empty

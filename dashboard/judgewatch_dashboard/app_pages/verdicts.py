@@ -4,9 +4,9 @@ from typing import cast, get_args
 
 import streamlit as st
 
-from judgewatch.analysis.browse import DecisionFilter, VerdictRow, browse, category_names
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, figures_in_order
+from judgewatch.rates.browse import DecisionFilter, VerdictRow, browse, category_names
 from judgewatch_dashboard.parts.address import choice, link, set_parameters, url_of
 from judgewatch_dashboard.parts.filters import filter_bar, period_words
 from judgewatch_dashboard.parts.first_verdict import stop_if_empty

@@ -6,8 +6,8 @@ from datetime import timedelta
 
 import streamlit as st
 
-from judgewatch.analysis.coverage import left_out
 from judgewatch.model.scope import ALL_ENVIRONMENTS, Scope
+from judgewatch.rates.catalog import left_out
 from judgewatch_dashboard.parts.address import (
     FILTER_PARAMETERS,
     PERIODS,

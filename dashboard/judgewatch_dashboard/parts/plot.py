@@ -3,7 +3,7 @@
 import plotly.graph_objects as go
 import streamlit as st
 
-from judgewatch.charts.style import DARK, LIGHT, Palette
+from judgewatch.chart_style import DARK, LIGHT, Palette
 
 
 def palette() -> Palette:

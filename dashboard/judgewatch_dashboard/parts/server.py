@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import streamlit as st
 
 from judgewatch.analysis.context import Context, context
-from judgewatch.analysis.coverage import Catalog, catalog
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.hosts import is_loopback
+from judgewatch.rates.catalog import Catalog, catalog
 from judgewatch.runtime.client import Client, RemoteClient
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings

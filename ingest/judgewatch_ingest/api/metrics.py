@@ -14,11 +14,11 @@ from judgewatch.alerts.sentinel import Sentinel
 from judgewatch.alerts.status import delivery_states
 from judgewatch.analysis.cluster.status import cluster_status
 from judgewatch.analysis.incidents.status import detection_status
-from judgewatch.analysis.rates import rates
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.incident import IncidentKind
 from judgewatch.model.scope import EVERYTHING, Scope
+from judgewatch.rates.rates import rates
 from judgewatch.runtime.operations import ROUTINES
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.tables import DECISION_COUNTS

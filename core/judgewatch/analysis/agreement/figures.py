@@ -13,10 +13,10 @@ from judgewatch.analysis.agreement.study import Split, Study
 from judgewatch.analysis.agreement.traffic import bucket_scope
 from judgewatch.analysis.agreement.weights import SAMPLED
 from judgewatch.analysis.agreement.wording import assumption
-from judgewatch.analysis.categories import monitor_categories, one_sided_monitors
-from judgewatch.analysis.lasting import remembered
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
+from judgewatch.rates.lasting import remembered
+from judgewatch.rates.series import monitor_categories, one_sided_monitors
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.mapping import CategoryKind

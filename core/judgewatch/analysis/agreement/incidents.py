@@ -20,13 +20,13 @@ from judgewatch.analysis.agreement.weights import SAMPLED, Sample, Traffic
 from judgewatch.analysis.agreement.wording import covers_words, is_partial, span
 from judgewatch.analysis.handling import accepted_levels
 from judgewatch.analysis.incident_sources import incident_source
-from judgewatch.analysis.lasting import remembered
 from judgewatch.model.calendar import now
 from judgewatch.model.cause import Cause, CauseKind
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent
 from judgewatch.model.verdict import stable_id
+from judgewatch.rates.lasting import remembered
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.stats.agreement import Evidence, Figure

@@ -14,10 +14,10 @@ from judgewatch.analysis.agreement.matching import Index, Matches, Policies, mat
 from judgewatch.analysis.agreement.requests import Unit, items_in
 from judgewatch.analysis.agreement.sources import History, State, VerdictsByKey
 from judgewatch.analysis.agreement.votes import Tally, tally
-from judgewatch.analysis.categories import monitor_categories
-from judgewatch.analysis.coverage import patience
 from judgewatch.model.scope import ALL_ENVIRONMENTS, FILTERS, NOT_SET, Scope
 from judgewatch.model.spot_check import SpotCheck
+from judgewatch.rates.catalog import patience
+from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
 from judgewatch.store.items import judgings, with_places

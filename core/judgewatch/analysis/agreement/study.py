@@ -13,9 +13,9 @@ from judgewatch.analysis.agreement.cover import Cover, covers_of, moment_of, tim
 from judgewatch.analysis.agreement.joined import Joined, in_scope
 from judgewatch.analysis.agreement.row import Covers
 from judgewatch.analysis.agreement.traffic import TrafficCounter, with_buckets
-from judgewatch.analysis.lasting import remembered
 from judgewatch.model.calendar import Grain
 from judgewatch.model.scope import FILTERS, NOT_SET, Scope
+from judgewatch.rates.lasting import remembered
 from judgewatch.runtime.workspace import Workspace
 
 Split = Literal["day", "week", "judge_version"]

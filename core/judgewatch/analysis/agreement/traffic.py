@@ -8,9 +8,9 @@ import pandas as pd
 
 from judgewatch.analysis.agreement.chances import sides_of
 from judgewatch.analysis.agreement.cover import ALWAYS, END, UNDATED, Cover, Window, time_of
-from judgewatch.analysis.lasting import remembered
 from judgewatch.model.calendar import Calendar, Grain
 from judgewatch.model.scope import Scope
+from judgewatch.rates.lasting import remembered
 from judgewatch.runtime.workspace import Workspace
 
 MEASURE_OF = {"block": "blocked", "allow": "allowed", "error": "errors", "undecided": "undecided"}

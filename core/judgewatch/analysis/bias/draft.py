@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from judgewatch.analysis.bias.results import TITLES, Check, CheckName, Example, Figure
-from judgewatch.stats.bias.effect import Flags, Floats
 from judgewatch.stats.bias.multiplicity import holm
+from judgewatch.stats.means import Flags, Floats
 
 ERROR_RATE = 0.05
 MAX_EXAMPLES = 5

@@ -11,8 +11,8 @@ from judgewatch.analysis.bias.results import AttemptPasses, ScoreSpread
 from judgewatch.analysis.bias.scale import Scale
 from judgewatch.model.calendar import Calendar
 from judgewatch.settings.schema import MonitorSettings
-from judgewatch.stats.bias.effect import Flags, Floats
 from judgewatch.stats.bias.shares import Share
+from judgewatch.stats.means import Flags, Floats
 
 MIN_LABELS = 30
 MIN_GROUP = 10

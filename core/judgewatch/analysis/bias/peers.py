@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from judgewatch.analysis.bias.evidence import Evidence, flags, numbers
 from judgewatch.analysis.bias.scale import Scale
 from judgewatch.settings.schema import Settings
-from judgewatch.stats.bias.effect import Flags, Floats
 from judgewatch.stats.bias.self_preference import catches_bad_items, move_together
+from judgewatch.stats.means import Flags, Floats
 from judgewatch.store.items import TELLING
 
 Places = NDArray[np.intp]

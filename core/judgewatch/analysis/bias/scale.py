@@ -6,7 +6,7 @@ import numpy as np
 
 from judgewatch.analysis.bias.wording import direction_sentence
 from judgewatch.model.judging import Direction
-from judgewatch.stats.bias.effect import Effect, Flags, Floats, weighted_gap
+from judgewatch.stats.means import Effect, Flags, Floats, weighted_gap
 
 USUAL_TOPS = (1, 5, 10, 100)
 TOP = 9.0  # On the 10-point scale, so the top tenth.

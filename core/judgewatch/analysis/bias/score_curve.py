@@ -11,9 +11,9 @@ from judgewatch.analysis.bias.evidence import MIN_GROUP, both_sides, decided, fl
 from judgewatch.analysis.bias.results import Performance, Suggestion, ThresholdPoint, Thresholds
 from judgewatch.analysis.bias.scale import Scale
 from judgewatch.model.text import counted, percent
-from judgewatch.stats.bias.effect import Effect, Flags, usual_weight
 from judgewatch.stats.bias.roc import Roc, auc, auc_interval, roc
 from judgewatch.stats.bias.shares import WeightedShare
+from judgewatch.stats.means import Effect, Flags, usual_weight
 
 DEFAULT_TARGET = 0.9
 _MAX_POINTS = 200

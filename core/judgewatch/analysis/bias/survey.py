@@ -9,8 +9,8 @@ import pandas as pd
 from judgewatch.analysis.bias.families import family_of
 from judgewatch.analysis.bias.scale import Scale
 from judgewatch.analysis.bias.scores import binning, scales
-from judgewatch.analysis.recent import newest_of_all, newest_of_each
 from judgewatch.model.scope import Scope
+from judgewatch.rates.recent import newest_of_all, newest_of_each
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import bias as store
 

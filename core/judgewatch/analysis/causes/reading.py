@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from judgewatch.analysis.categories import monitor_categories
 from judgewatch.analysis.causes.traffic import BASELINE, incident_scope
 from judgewatch.analysis.exports import export_verdicts
 from judgewatch.model.cause import Dimension
@@ -18,6 +17,7 @@ from judgewatch.model.decision import Decision
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.model.verdict import unpack_categories
+from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.stats.causes.ranking import Finding

@@ -7,7 +7,6 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.categories import monitor_categories
 from judgewatch.analysis.deploys import deploys
 from judgewatch.analysis.handling import accepted_levels, excluded_windows
 from judgewatch.model.calendar import now
@@ -15,6 +14,7 @@ from judgewatch.model.cause import Dimension
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.model.verdict import unpack_categories
+from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.stats.causes.baseline import LEAD_HOURS
 from judgewatch.stats.causes.counts import Column, Counts

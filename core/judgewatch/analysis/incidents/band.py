@@ -5,12 +5,12 @@ from datetime import datetime
 
 import numpy as np
 
-from judgewatch.analysis.categories import monitor_counts, series_counts
 from judgewatch.analysis.incidents.engine import CHECK_SECONDS, Check
 from judgewatch.analysis.incidents.expectation import Expectation
 from judgewatch.analysis.incidents.listing import checked, judged_at
 from judgewatch.model.calendar import Grain
 from judgewatch.model.scope import Scope
+from judgewatch.rates.series import monitor_counts, series_counts
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.stats.detection.outlook import healthy_range

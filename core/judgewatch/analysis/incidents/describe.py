@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.categories import series_counts
 from judgewatch.analysis.causes.explain import explain
 from judgewatch.analysis.incidents.clock import HOUR_SECONDS, hour_after, hour_of
 from judgewatch.analysis.incidents.engine import Check
@@ -17,6 +16,7 @@ from judgewatch.model.estimate import Estimate
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent
+from judgewatch.rates.series import series_counts
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.stats.detection.vitals import WHOLE
 from judgewatch.stats.proportions import wilson

@@ -13,7 +13,6 @@ from datetime import datetime, timedelta
 
 import pandas as pd
 
-from judgewatch.analysis.categories import monitor_categories
 from judgewatch.analysis.handling import accepted_levels, excluded_windows
 from judgewatch.analysis.incidents import checkpoints
 from judgewatch.analysis.incidents.checkpoints import Checkpoint, Checkpoints, is_worth_keeping
@@ -23,6 +22,7 @@ from judgewatch.analysis.incidents.state import MonitorState, Rules, rules_for
 from judgewatch.model.handling import AcceptedLevel, ExcludedWindow
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import stable_id
+from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
 from judgewatch.stats.detection.arrays import DAY

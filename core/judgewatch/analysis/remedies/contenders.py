@@ -7,7 +7,6 @@ from typing import TypeVar
 
 import pandas as pd
 
-from judgewatch.analysis.coverage import catalog
 from judgewatch.analysis.remedies.replayed import (
     REPLAY_MARK,
     Candidate,
@@ -18,6 +17,7 @@ from judgewatch.analysis.remedies.replayed import (
 )
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import NOT_SET, Scope
+from judgewatch.rates.catalog import catalog
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.remedies import RULING, items_of

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from judgewatch.analysis.recent import around, widened
 from judgewatch.analysis.remedies.contenders import Contender, among
 from judgewatch.analysis.remedies.replayed import answers_of, verdicts_on_labelled_items
 from judgewatch.model.decision import Decision
 from judgewatch.model.text import clean_text
+from judgewatch.rates.recent import around, widened
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.remedies import verdicts_by
 

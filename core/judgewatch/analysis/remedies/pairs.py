@@ -5,11 +5,11 @@ from datetime import timedelta
 
 import pandas as pd
 
-from judgewatch.analysis.lasting import lasting
-from judgewatch.analysis.recent import newest_of_all, verdicts_in, widened
 from judgewatch.analysis.remedies.contenders import Contender, among
 from judgewatch.analysis.remedies.replayed import rulings_of, sample_records
 from judgewatch.model.scope import Scope
+from judgewatch.rates.lasting import lasting
+from judgewatch.rates.recent import newest_of_all, verdicts_in, widened
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.remedies import differing_pairs, paired, shared_counts
 

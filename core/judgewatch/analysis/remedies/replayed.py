@@ -6,11 +6,11 @@ from datetime import datetime
 import pandas as pd
 
 from judgewatch.analysis.agreement.joined import in_scope, joined
-from judgewatch.analysis.lasting import lasting
 from judgewatch.model.judging import NO_CUTOFF, Answer, Cutoff
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import clean_text
 from judgewatch.model.verdict import stable_id
+from judgewatch.rates.lasting import lasting
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.items import NEEDED, newest, with_places
 from judgewatch.store.prepare import REDACTED

@@ -14,7 +14,7 @@ from judgewatch.analysis.remedies.replayed import verdicts_on_labelled_items
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.stats.bias.effect import Flags, Floats
+from judgewatch.stats.means import Flags, Floats
 from judgewatch.store.remedies import RULING, paired
 
 _COLUMNS = [*RULING, "monitor", "truth", "bad", "sample_weight"]

@@ -7,7 +7,6 @@ from typing import Any
 from uuid import uuid4
 
 from judgewatch.analysis.agreement.votes import label_time
-from judgewatch.analysis.categories import monitor_categories
 from judgewatch.analysis.spot_checks.blind import BlindItem, blind_items, verdicts_of
 from judgewatch.analysis.spot_checks.progress import (
     UNDONE,
@@ -21,6 +20,7 @@ from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.label import ANONYMOUS, Label, Ruling
 from judgewatch.model.text import clean_name, clean_text
+from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 

@@ -4,12 +4,12 @@ from typing import get_args
 
 import click
 
-from judgewatch.analysis.rates import Rate, rates
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_table, say
 from judgewatch.model.calendar import Grain
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import percent, percent_range
+from judgewatch.rates.rates import Rate, rates
 
 _HEADER = ["Allowed", "Blocked", "Errors", "Undecided", "Block rate", "95% interval", "Unchecked"]
 

@@ -4,10 +4,10 @@ from typing import Any, get_args
 
 import click
 
-from judgewatch.analysis.browse import MOST_ROWS, DecisionFilter, browse
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_table, say
 from judgewatch.model.scope import Scope
+from judgewatch.rates.browse import MOST_ROWS, DecisionFilter, browse
 
 
 @click.command("verdicts")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from judgewatch.stats.bias.effect import Effect, Floats
+from judgewatch.stats.means import Effect, Floats
 
 MIN_WEEKS = 4
 

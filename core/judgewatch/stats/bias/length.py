@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from judgewatch.stats.bias.effect import Effect, Flags, Floats, adjusted_gap, usual_weight
+from judgewatch.stats.means import Effect, Flags, Floats, adjusted_gap, usual_weight
 
 MIN_EACH_SIDE = 10
 _MIN_STRATUM = 4

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from judgewatch.stats.bias.effect import Effect, Flags, Floats, usual_weight, weighted_mean
 from judgewatch.stats.bias.shares import WeightedShare
+from judgewatch.stats.means import Effect, Flags, Floats, usual_weight, weighted_mean
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from math import exp, log
 import numpy as np
 
 from judgewatch.model.estimate import Estimate
-from judgewatch.stats.bias.effect import Effect, Flags, Floats, weighted_mean
+from judgewatch.stats.means import Effect, Flags, Floats, weighted_mean
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgewatch.stats.bias.effect import (
+from judgewatch.stats.means import (
     Effect,
     Flags,
     Floats,

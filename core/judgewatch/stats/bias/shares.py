@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from scipy.special import bdtrc, betainc, betaincinv
 
 from judgewatch.model.estimate import Estimate
-from judgewatch.stats.bias.effect import Floats
+from judgewatch.stats.means import Floats
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from judgewatch.analysis.bias.peers import listed, second_judge_needed
 from judgewatch.analysis.bias.results import Example, Figure
 from judgewatch.analysis.bias.reviewer_scores import scored_by_both
 from judgewatch.model.text import counted
-from judgewatch.stats.bias.effect import Effect, weighted_mean
 from judgewatch.stats.bias.self_preference import own_score_bonus
+from judgewatch.stats.means import Effect, weighted_mean
 
 _MIN_ITEMS = 20
 

@@ -19,13 +19,13 @@ from judgewatch.analysis.bias.results import Figure
 from judgewatch.analysis.bias.reviewer_scores import scored_by_both
 from judgewatch.analysis.bias.score_curve import scored_labels
 from judgewatch.model.text import counted, percent
-from judgewatch.stats.bias.effect import (
+from judgewatch.stats.bias.shares import Share
+from judgewatch.stats.means import (
     adjusted_gap,
     either_outcome,
     p_on_every_scale,
     weighted_gap,
 )
-from judgewatch.stats.bias.shares import Share
 
 _TOLERATED_FLIPS = 0.1
 _LEAST_GAP = 0.1

@@ -8,10 +8,10 @@ from judgewatch.analysis.bias.draft import Claim, Draft, examples
 from judgewatch.analysis.bias.evidence import Evidence, allowed, decided, flags, numbers
 from judgewatch.analysis.bias.results import Figure
 from judgewatch.model.text import counted, percent
-from judgewatch.stats.bias.effect import weighted_mean
 from judgewatch.stats.bias.length import MIN_EACH_SIDE, length_gap, outruns_people
 from judgewatch.stats.bias.position import Ruling, lean_of
 from judgewatch.stats.bias.shares import Share, sign_test
+from judgewatch.stats.means import weighted_mean
 
 _LEAST_GAP = 0.05
 _MIN_PAIRS = 20

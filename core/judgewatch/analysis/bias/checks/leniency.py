@@ -20,8 +20,8 @@ from judgewatch.analysis.bias.reviewer_scores import (
     scored_by_both,
 )
 from judgewatch.model.text import counted, percent
-from judgewatch.stats.bias.effect import weighted_mean
 from judgewatch.stats.bias.leniency import decision_gap
+from judgewatch.stats.means import weighted_mean
 
 # A gap matters from 5 points, or from a fifth of the larger rate where the rates are low.
 _LEAST_GAP, _LEAST_PART = 0.05, 0.2

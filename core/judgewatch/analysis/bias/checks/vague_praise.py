@@ -14,9 +14,9 @@ from judgewatch.analysis.bias.evidence import (
 )
 from judgewatch.analysis.bias.results import Figure
 from judgewatch.model.text import percent
-from judgewatch.stats.bias.effect import either_outcome, weighted_gap, weighted_mean
 from judgewatch.stats.bias.praise import Sign, read_explanations
 from judgewatch.stats.bias.shares import Share
+from judgewatch.stats.means import either_outcome, weighted_gap, weighted_mean
 
 _MIN_PASSES = 20
 _MOSTLY = 0.5

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
-from judgewatch.analysis.rates import Rate
-from judgewatch.charts.style import Palette, chart_text, styled
+from judgewatch.chart_style import Palette, chart_text, styled
+from judgewatch.rates.rates import Rate
 
 
 def interval_figure(rows: Sequence[Rate], palette: Palette) -> go.Figure:

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from statsmodels.stats.proportion import proportion_confint
 
-from judgewatch.analysis.coverage import left_out
-from judgewatch.analysis.rates import rates
 from judgewatch.model.scope import NOT_SET, Scope
+from judgewatch.rates.catalog import left_out
+from judgewatch.rates.rates import rates
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
 from tests.support.traffic import HOUR, MONDAY, configure, store, verdict, verdicts

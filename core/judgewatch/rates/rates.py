@@ -7,16 +7,16 @@ from typing import Annotated
 import numpy as np
 from pydantic import AliasChoices, Field
 
-from judgewatch.analysis.categories import (
+from judgewatch.analysis.cluster.receivers import complete_until
+from judgewatch.model.calendar import Grain
+from judgewatch.model.estimate import Estimate
+from judgewatch.model.scope import Scope
+from judgewatch.rates.series import (
     monitor_categories,
     monitor_counts,
     one_sided_monitors,
     series_counts,
 )
-from judgewatch.analysis.cluster.receivers import complete_until
-from judgewatch.model.calendar import Grain
-from judgewatch.model.estimate import Estimate
-from judgewatch.model.scope import Scope
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.mapping import CategoryKind

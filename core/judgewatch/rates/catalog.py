@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from difflib import get_close_matches
 
-from judgewatch.analysis.recent import verdicts_in
-from judgewatch.analysis.retention.notes import retention_notes
 from judgewatch.model.scope import ALL_ENVIRONMENTS, EVERYTHING, FILTERS, NOT_SET, Scope
 from judgewatch.model.text import counted
+from judgewatch.rates.recent import verdicts_in
+from judgewatch.rates.retention_notes import retention_notes
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.tables import DECISION_COUNTS

@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Hashable
 from typing import TypeVar
 
-from judgewatch.analysis.recent import verdicts_in
 from judgewatch.model.scope import EVERYTHING
+from judgewatch.rates.recent import verdicts_in
 from judgewatch.runtime.answers import Answers
 from judgewatch.runtime.workspace import Workspace
 

@@ -8,15 +8,15 @@ from typing import Any, Literal
 import pandas as pd
 
 from judgewatch.analysis.agreement.traffic import MEASURE_OF
-from judgewatch.analysis.categories import monitor_categories
 from judgewatch.model.calendar import Grain
 from judgewatch.model.decision import DECISIONS, Decision
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import ALL_ENVIRONMENTS, Scope
 from judgewatch.model.verdict import unpack_categories
+from judgewatch.rates.queries import count_matching, newest_matching, with_decision, with_key
+from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store.browsing import count_matching, newest_matching, with_decision, with_key
 from judgewatch.store.rollups import SLOT_SECONDS
 from judgewatch.store.verdicts import in_category
 

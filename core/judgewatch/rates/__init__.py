@@ -1,0 +1,1 @@
+"""Block rates, and the verdicts behind them."""
