@@ -8,11 +8,11 @@ from scipy.optimize import minimize_scalar
 from scipy.stats import nbinom
 
 from benchmarks.cause_scenarios import DIMENSIONS, STORIES, simulate
-from judgewatch.stats.causes.attribution import DROP, RISE, attribute
-from judgewatch.stats.causes.baseline import excess_variance
-from judgewatch.stats.causes.counts import Column, Counts
-from judgewatch.stats.causes.likelihood import Likelihood
-from judgewatch.stats.causes.suspects import Deploy
+from judgewatch.causes.stats.attribution import DROP, RISE, attribute
+from judgewatch.causes.stats.baseline import excess_variance
+from judgewatch.causes.stats.counts import Column, Counts
+from judgewatch.causes.stats.likelihood import Likelihood
+from judgewatch.causes.stats.suspects import Deploy
 
 
 def counts_of(time, hits, trials, unchecked=None, **columns):

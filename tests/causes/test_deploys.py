@@ -2,7 +2,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from judgewatch.analysis.deploys import changes, deploys, record_deploy
+from judgewatch.causes.deploys import changes, deploys, record_deploy
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope

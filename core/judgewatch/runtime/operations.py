@@ -12,7 +12,13 @@ from judgewatch.runtime.wire import Codec
 
 F = TypeVar("F", bound=Callable[..., Any])
 Method = Literal["GET", "POST"]
-_PACKAGES = ("judgewatch.analysis", "judgewatch.report", "judgewatch.alerts", "judgewatch.rates")
+_PACKAGES = (
+    "judgewatch.analysis",
+    "judgewatch.report",
+    "judgewatch.alerts",
+    "judgewatch.rates",
+    "judgewatch.causes",
+)
 
 
 def name_of(function: Callable[..., Any]) -> str:

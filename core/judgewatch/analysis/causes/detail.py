@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from judgewatch.analysis.causes.comparison import Comparison, comparisons, volume_comparison
-from judgewatch.analysis.causes.explain import attribution
 from judgewatch.analysis.causes.reading import (
     Passed,
     Reading,
@@ -11,7 +9,9 @@ from judgewatch.analysis.causes.reading import (
     incident_segments,
     worth_reading,
 )
-from judgewatch.analysis.causes.traffic import incident_scope, read_traffic
+from judgewatch.causes.comparison import Comparison, comparisons, volume_comparison
+from judgewatch.causes.explain import attribution
+from judgewatch.causes.traffic import incident_scope, read_traffic
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.operations import operation

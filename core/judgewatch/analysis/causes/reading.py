@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from judgewatch.analysis.causes.traffic import BASELINE, incident_scope
 from judgewatch.analysis.exports import export_verdicts
+from judgewatch.causes.stats.ranking import Finding
+from judgewatch.causes.traffic import BASELINE, incident_scope
 from judgewatch.model.cause import Dimension
 from judgewatch.model.decision import Decision
 from judgewatch.model.incident import Incident
@@ -20,7 +21,6 @@ from judgewatch.model.verdict import unpack_categories
 from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.stats.causes.ranking import Finding
 from judgewatch.store.worth_reading import Candidates, Rows
 
 _READINGS = 8

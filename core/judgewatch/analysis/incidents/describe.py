@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.causes.explain import explain
 from judgewatch.analysis.incidents.clock import HOUR_SECONDS, hour_after, hour_of
 from judgewatch.analysis.incidents.engine import Check
 from judgewatch.analysis.incidents.expectation import Expectation, Tally
 from judgewatch.analysis.incidents.signals import Fault
+from judgewatch.causes.explain import explain
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope

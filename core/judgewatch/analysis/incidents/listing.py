@@ -5,13 +5,13 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from judgewatch.analysis.cluster.receivers import judged_until
-from judgewatch.analysis.deploys import deploys
 from judgewatch.analysis.incident_sources import contributed_incidents
 from judgewatch.analysis.incidents.clock import at_hour, hour_of
 from judgewatch.analysis.incidents.describer import Describer
 from judgewatch.analysis.incidents.engine import CHECK_SECONDS, Check, engine_for
 from judgewatch.analysis.incidents.ledger import Ledger
 from judgewatch.analysis.incidents.signals import AsOf, Fault, Signal, faults
+from judgewatch.causes.deploys import deploys
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import stable_id

@@ -2,7 +2,7 @@
 
 import click
 
-from judgewatch.analysis.deploys import deploys, record_deploy, remove_deploy
+from judgewatch.causes.deploys import deploys, record_deploy, remove_deploy
 from judgewatch.cli.options import Session, json_option, with_scope, with_session
 from judgewatch.cli.output import print_json, print_line, print_table
 from judgewatch.cli.person import by_option

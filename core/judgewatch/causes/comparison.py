@@ -6,16 +6,16 @@ from typing import Literal
 
 import numpy as np
 
-from judgewatch.analysis.causes.traffic import incident_end
+from judgewatch.causes.stats.attribution import Attribution
+from judgewatch.causes.stats.baseline import LEAD_HOURS, Baseline
+from judgewatch.causes.stats.counts import Column
+from judgewatch.causes.stats.mix import usual_weights
+from judgewatch.causes.traffic import incident_end
 from judgewatch.model.cause import Dimension
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.stats.causes.attribution import Attribution
-from judgewatch.stats.causes.baseline import LEAD_HOURS, Baseline
-from judgewatch.stats.causes.counts import Column
-from judgewatch.stats.causes.mix import usual_weights
 from judgewatch.stats.proportions import wilson
 from judgewatch.store.tables import DECISION_COUNTS
 

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from judgewatch.analysis.causes.traffic import Traffic
+from judgewatch.causes.stats.attribution import Attribution
+from judgewatch.causes.stats.counts import Rates
+from judgewatch.causes.stats.mix import Shift, Split
+from judgewatch.causes.stats.ranking import JUST_BEFORE, Finding
+from judgewatch.causes.stats.suspects import Suspect
+from judgewatch.causes.traffic import Traffic
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.cause import Cause, Dimension
 from judgewatch.model.incident import IncidentKind
 from judgewatch.model.scope import NOT_SET
 from judgewatch.model.text import counted, percent
-from judgewatch.stats.causes.attribution import Attribution
-from judgewatch.stats.causes.counts import Rates
-from judgewatch.stats.causes.mix import Shift, Split
-from judgewatch.stats.causes.ranking import JUST_BEFORE, Finding
-from judgewatch.stats.causes.suspects import Suspect
 
 _NAMED_VALUES = 3
 _CALLER_DIGITS = 8

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from judgewatch.causes.stats.baseline import TRAFFIC, Baseline
+from judgewatch.causes.stats.counts import Counts, Floats, Mask, Rates, season, sum_by
 from judgewatch.model.cause import Dimension
-from judgewatch.stats.causes.baseline import TRAFFIC, Baseline
-from judgewatch.stats.causes.counts import Counts, Floats, Mask, Rates, season, sum_by
 
 _MIX_SHARE = 2 / 3
 _BURST_GROWTH = 3.0

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from judgewatch.analysis.causes.comparison import Comparison
-from judgewatch.analysis.causes.wording import named
+from judgewatch.causes.comparison import Comparison
+from judgewatch.causes.wording import named
 from judgewatch.chart_style import LIGHT, Palette, chart_text, styled
 from judgewatch.model.text import percent, percent_range
 

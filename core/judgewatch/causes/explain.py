@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pandas as pd
 
-from judgewatch.analysis.causes.silence import explain_silence
-from judgewatch.analysis.causes.traffic import Traffic, incident_scope, read_traffic
-from judgewatch.analysis.causes.wording import Wording
+from judgewatch.causes.silence import explain_silence
+from judgewatch.causes.stats.attribution import DROP, RISE, Attribution, attribute
+from judgewatch.causes.traffic import Traffic, incident_scope, read_traffic
+from judgewatch.causes.wording import Wording
 from judgewatch.model.cause import UNEXPLAINED, Cause
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.stats.causes.attribution import DROP, RISE, Attribution, attribute
 
 _EVERYTHING = Scope()
 # Errors come in bursts, whatever a calm history suggests.

@@ -7,8 +7,12 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.deploys import deploys
 from judgewatch.analysis.handling import accepted_levels, excluded_windows
+from judgewatch.causes.deploys import deploys
+from judgewatch.causes.queries import caller_counts, heavy_callers
+from judgewatch.causes.stats.baseline import LEAD_HOURS
+from judgewatch.causes.stats.counts import Column, Counts
+from judgewatch.causes.stats.suspects import Deploy
 from judgewatch.model.calendar import now
 from judgewatch.model.cause import Dimension
 from judgewatch.model.incident import Incident
@@ -16,10 +20,6 @@ from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.stats.causes.baseline import LEAD_HOURS
-from judgewatch.stats.causes.counts import Column, Counts
-from judgewatch.stats.causes.suspects import Deploy
-from judgewatch.store.callers import caller_counts, heavy_callers
 from judgewatch.store.rollups import MEASURES, SLOT_SECONDS
 from judgewatch.store.tables import DECISION_COUNTS, DIMENSIONS
 

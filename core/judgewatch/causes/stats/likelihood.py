@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from judgewatch.stats.causes.counts import SLOTS_AN_HOUR, Counts, Floats, Mask, sum_by
+from judgewatch.causes.stats.counts import SLOTS_AN_HOUR, Counts, Floats, Mask, sum_by
 
 # Before looking, a change with no rollout behind it could have begun anywhere in this long.
 _ONSET_SPREAD_HOURS = 96

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from judgewatch.stats.causes.baseline import LEAD_HOURS, Baseline
-from judgewatch.stats.causes.counts import SLOTS_AN_HOUR, Floats, Mask, Rates, sum_by
-from judgewatch.stats.causes.likelihood import Likelihood
-from judgewatch.stats.causes.suspects import Deploy, Suspect, places, rollouts
+from judgewatch.causes.stats.baseline import LEAD_HOURS, Baseline
+from judgewatch.causes.stats.counts import SLOTS_AN_HOUR, Floats, Mask, Rates, sum_by
+from judgewatch.causes.stats.likelihood import Likelihood
+from judgewatch.causes.stats.suspects import Deploy, Suspect, places, rollouts
 
 JUST_BEFORE = 6  # Hours.
 _SURE_ENOUGH = 0.75

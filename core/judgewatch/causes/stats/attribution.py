@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from judgewatch.causes.stats.baseline import Baseline, learn_baseline
+from judgewatch.causes.stats.counts import Counts, Mask, Rates
+from judgewatch.causes.stats.mix import Split, added_traffic, split_change
+from judgewatch.causes.stats.ranking import Finding, Ranking, rank
+from judgewatch.causes.stats.suspects import JUDGE, Deploy
 from judgewatch.model.cause import CauseKind
-from judgewatch.stats.causes.baseline import Baseline, learn_baseline
-from judgewatch.stats.causes.counts import Counts, Mask, Rates
-from judgewatch.stats.causes.mix import Split, added_traffic, split_change
-from judgewatch.stats.causes.ranking import Finding, Ranking, rank
-from judgewatch.stats.causes.suspects import JUDGE, Deploy
 
 DROP, RISE = -1, 1
 

@@ -7,9 +7,9 @@ from math import comb
 import numpy as np
 from scipy.special import xlogy
 
+from judgewatch.causes.stats.baseline import Baseline
+from judgewatch.causes.stats.counts import Column, Mask
 from judgewatch.model.cause import Dimension
-from judgewatch.stats.causes.baseline import Baseline
-from judgewatch.stats.causes.counts import Column, Mask
 
 JUDGE: tuple[Dimension, ...] = ("judge_model", "judge_version")
 _ROLLED_OUT: tuple[Dimension, ...] = (*JUDGE, "generator_model", "service", "environment")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
+from judgewatch.causes.stats.counts import Counts, Floats, Ints, Mask, Rates, season, sum_by
 from judgewatch.model.cause import Dimension
-from judgewatch.stats.causes.counts import Counts, Floats, Ints, Mask, Rates, season, sum_by
 
 # These describe the traffic. The judge's own version and model never excuse a change of rate.
 TRAFFIC: tuple[Dimension, ...] = ("category", "service", "environment", "generator_model", "caller")

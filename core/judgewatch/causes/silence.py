@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import pandas as pd
 
-from judgewatch.analysis.causes.traffic import incident_end
-from judgewatch.analysis.causes.wording import named
-from judgewatch.analysis.deploys import deploys
+from judgewatch.causes.deploys import deploys
+from judgewatch.causes.traffic import incident_end
+from judgewatch.causes.wording import named
 from judgewatch.model.cause import Cause, Dimension
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import NOT_SET, Scope

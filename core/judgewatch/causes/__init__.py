@@ -1,0 +1,1 @@
+"""Finds the likeliest cause of a change in a rate."""
