@@ -12,12 +12,12 @@ import pandas as pd
 
 from benchmarks.detection import harder, scenarios
 from benchmarks.detection.scenarios import HOURS, START, WARM_UP
+from judgewatch.detection.stats.arrays import DAY, WEEK
+from judgewatch.detection.stats.outlook import Outlook, expected_total, healthy_range, outlook
+from judgewatch.detection.stats.scan import DOWN, threshold
+from judgewatch.detection.stats.tracker import HISTORY, Counts, Tracker
+from judgewatch.detection.stats.vitals import WHOLE, Hours, Policy, Vitals
 from judgewatch.settings.detection import DEFAULT_FALSE_ALARMS
-from judgewatch.stats.detection.arrays import DAY, WEEK
-from judgewatch.stats.detection.outlook import Outlook, expected_total, healthy_range, outlook
-from judgewatch.stats.detection.scan import DOWN, threshold
-from judgewatch.stats.detection.tracker import HISTORY, Counts, Tracker
-from judgewatch.stats.detection.vitals import WHOLE, Hours, Policy, Vitals
 
 FIRST = int(START.timestamp() // 3600)
 LIMIT = threshold(DEFAULT_FALSE_ALARMS)

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from judgewatch import emit
-    from judgewatch.stats.drops import detect_drops
+    from judgewatch.detection.stats.drops import detect_drops
 
 __all__ = ["detect_drops", "emit"]
 
 
 def __getattr__(name: str) -> Any:
     if name == "detect_drops":
-        return import_module("judgewatch.stats.drops").detect_drops
+        return import_module("judgewatch.detection.stats.drops").detect_drops
     if name == "emit":
         return import_module("judgewatch.emit")
     raise AttributeError(f"module 'judgewatch' has no attribute {name!r}")

@@ -6,7 +6,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from judgewatch.analysis.incidents import status
-from judgewatch.analysis.incidents.engine import engine_for
+from judgewatch.detection.engine import engine_for
 from judgewatch.model.batch import Batch
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.scope import Scope

@@ -7,9 +7,9 @@ from scipy.stats import power_divergence
 
 from benchmarks.detection import harder, irregular
 from judgewatch import detect_drops
+from judgewatch.detection.stats.arrays import signed_deviance
+from judgewatch.detection.stats.tracker import Counts, Tracker
 from judgewatch.model.errors import UsageError
-from judgewatch.stats.detection.arrays import signed_deviance
-from judgewatch.stats.detection.tracker import Counts, Tracker
 from tests.detection.simulated import DAY, WEEK, frame, hour, levels
 
 HALVED = frame(levels((2 * WEEK, 0.1), (DAY, 0.05), (DAY, 0.1)))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from judgewatch.analysis.incidents import status
-from judgewatch.analysis.incidents.band import expected_band
+from judgewatch.detection.expected_band import expected_band
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
 from judgewatch.rates.rates import rates

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from judgewatch.analysis.incidents.watch import series_watch
+from judgewatch.detection.coverage import series_watch
 from judgewatch.model.scope import Scope
 from judgewatch.rates.rates import rates
 from tests.detection.simulated import (

@@ -8,9 +8,9 @@ import pytest
 
 from judgewatch import detect_drops
 from judgewatch.analysis.handling import exclude_window, record_action
-from judgewatch.analysis.incidents import ledger
-from judgewatch.analysis.incidents.band import expected_band
-from judgewatch.analysis.incidents.engine import CACHE_FILE
+from judgewatch.detection import ledger
+from judgewatch.detection.engine import CACHE_FILE
+from judgewatch.detection.expected_band import expected_band
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.handling import Action
 from judgewatch.model.scope import Scope

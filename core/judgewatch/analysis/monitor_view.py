@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from judgewatch.analysis.incidents.listing import incidents
-from judgewatch.analysis.incidents.watch import series_watch
+from judgewatch.detection.coverage import series_watch
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent

@@ -18,6 +18,7 @@ _PACKAGES = (
     "judgewatch.alerts",
     "judgewatch.rates",
     "judgewatch.causes",
+    "judgewatch.detection",
 )
 
 

@@ -5,9 +5,10 @@ from datetime import timedelta
 
 from judgewatch.analysis.cluster.receivers import judged_until
 from judgewatch.analysis.cluster.status import cluster_warning
-from judgewatch.analysis.incidents.engine import engine_for
 from judgewatch.analysis.incidents.listing import incidents_as_of
-from judgewatch.analysis.incidents.signals import AsOf
+from judgewatch.detection.engine import engine_for
+from judgewatch.detection.queries import newest_times
+from judgewatch.detection.signals import AsOf
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.incident import Incident
@@ -15,7 +16,6 @@ from judgewatch.model.scope import Scope
 from judgewatch.model.sender_clock import SLACK
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store.detection import newest_times
 
 _CLOCK_SKEW = timedelta(seconds=SLACK)  # Verdicts dated further ahead are no sign of life.
 

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 
 from judgewatch.analysis.cluster.receivers import judged_until
 from judgewatch.analysis.incident_sources import contributed_incidents
-from judgewatch.analysis.incidents.clock import at_hour, hour_of
-from judgewatch.analysis.incidents.describer import Describer
-from judgewatch.analysis.incidents.engine import CHECK_SECONDS, Check, engine_for
-from judgewatch.analysis.incidents.ledger import Ledger
-from judgewatch.analysis.incidents.signals import AsOf, Fault, Signal, faults
 from judgewatch.causes.deploys import deploys
+from judgewatch.detection.describer import Describer
+from judgewatch.detection.engine import CHECK_SECONDS, Check, engine_for
+from judgewatch.detection.epoch import at_hour, hour_of
+from judgewatch.detection.ledger import Ledger
+from judgewatch.detection.signals import AsOf, Fault, Signal, faults
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import stable_id

@@ -4,10 +4,10 @@ from collections import Counter
 
 import click
 
-from judgewatch.analysis.incidents.backtest import Backtest, backtest
 from judgewatch.cli.incident_table import print_incidents
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_line, print_table
+from judgewatch.detection.backtest import Backtest, backtest
 from judgewatch.model.scope import Scope
 
 _KINDS = ("drop", "spike", "silent", "errors")

@@ -2,9 +2,9 @@
 
 import click
 
-from judgewatch.analysis.incidents.watch import series_watch
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_table
+from judgewatch.detection.coverage import series_watch
 from judgewatch.model.scope import Scope
 
 

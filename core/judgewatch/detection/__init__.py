@@ -1,0 +1,1 @@
+"""Finds drops, spikes, silences and errors in the stored verdicts."""

@@ -1,0 +1,222 @@
+"""Gathers what each detector found for a monitor, and groups what looks like one fault."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Literal
+
+from judgewatch.detection.engine import Check
+from judgewatch.detection.epoch import at_hour, at_minute
+from judgewatch.detection.state import MonitorState, accepted_categories
+from judgewatch.detection.stats.episodes import Episode
+from judgewatch.detection.stats.scan import DOWN
+from judgewatch.model.incident import IncidentKind
+
+Source = Literal["rate", "floor", "dry", "errors", "undecided", "pulse", "quiet"]
+_KINDS: dict[str, tuple[IncidentKind, Source]] = {
+    "floor": ("drop", "floor"),
+    "dry": ("drop", "dry"),
+    "errors": ("errors", "errors"),
+    "undecided": ("errors", "undecided"),
+    "quiet": ("silent", "quiet"),
+}
+_HOUR = timedelta(hours=1)
+_NEAR = 6 * _HOUR
+
+
+@dataclass(frozen=True)
+class AsOf:
+    moment: datetime
+    # The end of the last hour or minute that counts as complete. It lies after `moment` where
+    # that is the newest verdict of a finished history.
+    horizon: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signal:
+    """One detector's finding on one series, as it was known at some moment."""
+
+    kind: IncidentKind
+    source: Source
+    by_minute: bool = False
+    category: str | None = None
+    service: str | None = None
+    began: datetime
+    detected: datetime
+    ended: datetime | None = None
+    resolved: datetime | None = None
+    accepted: bool = False
+    worsened: tuple[tuple[datetime, datetime], ...] = ()
+
+    @property
+    def doubt(self) -> timedelta:
+        """How far off `began` may be: what was slow to show is also hard to date."""
+        return 2 * (self.detected - self.began)
+
+    def overlaps(self, other: "Signal") -> bool:
+        return all(
+            a.resolved is None or b.began < a.resolved for a, b in ((self, other), (other, self))
+        )
+
+
+@dataclass
+class Fault:
+    """Signals in the order they were detected."""
+
+    monitor: str
+    signals: list[Signal] = field(default_factory=list)
+
+    @property
+    def first(self) -> Signal:
+        return self.signals[0]
+
+    @property
+    def categories(self) -> list[str]:
+        return sorted({one.category for one in self.signals if one.category is not None})
+
+    @property
+    def hits_total(self) -> bool:
+        return any(one.category is None for one in self.signals)
+
+    @property
+    def began(self) -> datetime:
+        """By the surest signal: the first. Minutes refine the hour that it gives."""
+        start = self.first.began
+        exact = (s.began for s in self.signals if s.by_minute and abs(s.began - start) <= _HOUR)
+        found = next(exact, start)
+        return found if found < self.first.detected else start
+
+    @property
+    def resolved(self) -> datetime | None:
+        times = [one.resolved for one in self.signals]
+        return None if None in times else max(filter(None, times))
+
+    @property
+    def ended(self) -> datetime | None:
+        """Where the recovery began, by the signal that was first to see the fault."""
+        if self.resolved is None:
+            return None
+        own = [
+            s
+            for s in self.signals
+            if (s.category, s.source) == (self.first.category, self.first.source)
+        ]
+        latest = max(filter(None, (one.ended for one in own)))
+        hourly = [
+            s.ended for s in self.signals if s.ended and s.source == "rate" and not s.category
+        ]
+        return max([latest, *(end for end in hourly if end - latest > _HOUR)])
+
+    def takes(self, new: Signal) -> bool:
+        if (new.kind, new.service) != (self.first.kind, self.first.service):
+            return False
+        beside = [one for one in self.signals if one.overlaps(new) and not _settled(one, new)]
+        is_everywhere = self.hits_total and len(self.categories) > 1 and new.category is not None
+        return any(
+            abs(new.began - one.began) <= _NEAR + max(new.doubt, one.doubt)
+            or is_everywhere
+            # A total that one category has dragged down can still fail as a whole.
+            or (new.category == one.category and (new.category or len(self.categories) != 1))
+            for one in beside
+        )
+
+
+def _settled(earlier: Signal, new: Signal) -> bool:
+    return earlier.accepted and earlier.resolved is not None and new.began >= earlier.resolved
+
+
+def faults(check: Check, monitor: str, as_of: AsOf) -> list[Fault]:
+    found = [
+        _accepted(check, monitor, one, as_of) for one in _signals(check.states[monitor], as_of)
+    ]
+    patience = timedelta(minutes=check.decisions.settings.detection.silence_minutes)
+    grouped: list[Fault] = []
+    for signal in sorted(_own_silences(found, as_of, patience), key=_order):
+        fault = next((one for one in reversed(grouped) if one.takes(signal)), None)
+        if fault is None:
+            grouped.append(fault := Fault(monitor))
+        fault.signals.append(signal)
+    return grouped
+
+
+def _order(signal: Signal) -> tuple[object, ...]:
+    return signal.detected, not signal.by_minute, signal.category or "", signal.source
+
+
+def _signals(state: MonitorState, as_of: AsOf) -> Iterator[Signal]:
+    for category, episodes in zip(state.categories, state.episodes, strict=True):
+        for episode in episodes:
+            kind: IncidentKind = "drop" if episode.direction == DOWN else "spike"
+            yield from _known(episode, as_of, kind, "rate", category=category)
+    for service, pulse in state.vitals.pulses.items():
+        for episode in pulse.episodes:
+            yield from _known(episode, as_of, "silent", "pulse", service=service or None)
+    for by_minute, found in ((False, state.vitals.by_hour), (True, state.vitals.by_minute)):
+        for name, episodes in found.items():
+            for episode in episodes:
+                yield from _known(episode, as_of, *_KINDS[name], by_minute=by_minute)
+
+
+def _known(
+    episode: Episode,
+    as_of: AsOf,
+    kind: IncidentKind,
+    source: Source,
+    *,
+    by_minute: bool = False,
+    category: str | None = None,
+    service: str | None = None,
+) -> Iterator[Signal]:
+    """The episode with all that was learned after `as_of` taken out; nothing if it came later."""
+    at = at_minute if by_minute else at_hour
+    # Verdicts in the minute under way count at once. Their absence does not.
+    slack = timedelta(seconds=59.999999 if by_minute else 0)
+    seen_by = as_of.moment if kind == "silent" else as_of.horizon + slack
+    if at(episode.detected) > seen_by:
+        return
+    is_over = episode.resolved is not None and at(episode.resolved) <= as_of.horizon + slack
+    yield Signal(
+        kind=kind,
+        source=source,
+        by_minute=by_minute,
+        category=category,
+        service=service,
+        began=at(episode.began),
+        detected=min(at(episode.detected), as_of.horizon),
+        ended=at(episode.ended) if is_over and episode.ended else None,
+        resolved=min(at(episode.resolved), as_of.horizon) if is_over and episode.resolved else None,
+        worsened=tuple((at(a), at(b)) for a, b in episode.worsened if at(b) <= as_of.horizon),
+    )
+
+
+def _accepted(check: Check, monitor: str, signal: Signal, as_of: AsOf) -> Signal:
+    """End a signal at the moment someone accepted its level, not at the detector's next step."""
+    rename = check.decisions.settings.monitor(monitor).category_name
+    for level in check.decisions.accepted:
+        names = [rename(name) for name in accepted_categories(level)]
+        if (
+            (level.monitor, level.kind) == (monitor, signal.kind)
+            and level.service in (None, signal.service)
+            and (not names or signal.category in (None, *names))
+            and signal.began < level.accepted_at <= (signal.resolved or as_of.horizon)
+        ):
+            return replace(
+                signal, accepted=True, ended=level.accepted_at, resolved=level.accepted_at
+            )
+    return signal
+
+
+def _own_silences(signals: list[Signal], as_of: AsOf, patience: timedelta) -> Iterator[Signal]:
+    """Leave out silences shorter than `patience`, and a service's while its whole monitor is."""
+    whole = [one for one in signals if one.kind == "silent" and one.service is None]
+    for signal in signals:
+        if signal.kind != "silent":
+            yield signal
+            continue
+        due = max(signal.detected, signal.began + patience)
+        for outage in whole if signal.service else ():
+            if outage.overlaps(signal) and outage.detected <= due:
+                back = outage.resolved or as_of.moment
+                due = max(due, back + (signal.detected - signal.began))
+        if due <= as_of.moment and (signal.resolved is None or due < signal.resolved):
+            yield replace(signal, detected=due)
