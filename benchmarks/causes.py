@@ -19,8 +19,8 @@ from benchmarks.cause_scenarios import (
     simulate,
     verdicts_of,
 )
-from judgewatch.analysis.incidents.listing import incidents
 from judgewatch.causes.deploys import record_deploy
+from judgewatch.incidents.listing import incidents
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.workspace import Workspace
 

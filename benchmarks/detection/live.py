@@ -16,7 +16,8 @@ from unittest.mock import patch
 import numpy as np
 import pyarrow as pa
 
-from judgewatch.analysis.incidents import listing, status
+from judgewatch.incidents import check as status
+from judgewatch.incidents import listing
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import VERDICT_SCHEMA, pack_categories
 from judgewatch.runtime.folder import Folder

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from rich.progress import track
 
-from judgewatch.analysis.incidents.listing import incidents
+from judgewatch.incidents.listing import incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope

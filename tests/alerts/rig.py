@@ -5,7 +5,7 @@ from datetime import timedelta
 from judgewatch.alerts.courier import Courier
 from judgewatch.alerts.sentinel import Sentinel
 from judgewatch.alerts.status import delivery_states
-from judgewatch.analysis.handling import record_action
+from judgewatch.incidents.handling import record_action
 from judgewatch.model.calendar import now
 from judgewatch.model.cause import Cause
 from judgewatch.model.handling import Action

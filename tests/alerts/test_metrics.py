@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from judgewatch.analysis.incidents import status
 from judgewatch.detection.engine import engine_for
+from judgewatch.incidents import check as status
 from judgewatch.model.batch import Batch
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.scope import Scope

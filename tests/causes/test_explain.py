@@ -1,9 +1,9 @@
 import pytest
 
-from judgewatch.analysis.handling import exclude_window
 from judgewatch.causes.deploys import record_deploy
 from judgewatch.causes.explain import attribution, explain
 from judgewatch.causes.traffic import incident_scope, read_traffic
+from judgewatch.incidents.handling import exclude_window
 from judgewatch.model.scope import Scope
 from tests.causes.streams import END, ONSET, at, incident, send, stream
 from tests.support.traffic import HOUR, store, verdicts

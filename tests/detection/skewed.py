@@ -7,7 +7,7 @@ import httpx
 import numpy as np
 
 from judgewatch.analysis.clocks import follow_senders_clocks
-from judgewatch.analysis.incidents.status import run_check
+from judgewatch.incidents.check import run_check
 from judgewatch.model.scope import EVERYTHING
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.workspace import Workspace

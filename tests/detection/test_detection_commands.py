@@ -5,8 +5,8 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from judgewatch.analysis.incidents import status
 from judgewatch.detection.expected_band import expected_band
+from judgewatch.incidents import check as status
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
 from judgewatch.rates.rates import rates

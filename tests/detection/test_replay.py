@@ -7,10 +7,10 @@ import pyarrow as pa
 import pytest
 
 from judgewatch import detect_drops
-from judgewatch.analysis.handling import exclude_window, record_action
 from judgewatch.detection import ledger
 from judgewatch.detection.engine import CACHE_FILE
 from judgewatch.detection.expected_band import expected_band
+from judgewatch.incidents.handling import exclude_window, record_action
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.handling import Action
 from judgewatch.model.scope import Scope

@@ -1,7 +1,7 @@
 from pytest import approx
 
 from judgewatch.analysis.agreement.incidents import agreement_incidents, open_agreement_incidents
-from judgewatch.analysis.incidents.listing import incidents
+from judgewatch.incidents.listing import incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
 from tests.labels.reviewing import ALL, reviewed

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from judgewatch.alerts.watch import review_incidents
-from judgewatch.analysis.incidents.status import run_check
 from judgewatch.analysis.retention.expiry import expiry_steps
+from judgewatch.incidents.check import run_check
 from judgewatch.model.batch import Batch, ParentRuling
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from benchmarks.crashes import stored_items
 from judgewatch.alerts.watch import review_incidents
-from judgewatch.analysis.incidents.status import run_check
+from judgewatch.incidents.check import run_check
 from judgewatch.report import digest
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import tables

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from judgewatch.analysis.context import context
-from judgewatch.analysis.incidents.status import run_check
+from judgewatch.incidents.check import run_check
 from judgewatch.model.calendar import now
 from judgewatch.model.verdict import verdict_table
 from judgewatch_dashboard.parts.memory import KEPT_SECONDS, WANTED_SECONDS, Memory

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from judgewatch.analysis.agreement.figures import agreement
-from judgewatch.analysis.causes.desk import act_on_incident
-from judgewatch.analysis.incidents.listing import incidents
 from judgewatch.analysis.review.notes import add_note, close_action
 from judgewatch.analysis.review.weekly import close_review, weekly_review
+from judgewatch.incidents.listing import incidents
+from judgewatch.incidents.triage import act_on_incident
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.rates.rates import rates

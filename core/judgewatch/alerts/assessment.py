@@ -9,7 +9,7 @@ from judgewatch.alerts.history import is_history
 from judgewatch.alerts.pipeline import Outage, follow_outage
 from judgewatch.alerts.policy import Facts, Reason, decide
 from judgewatch.alerts.wording import incident_alert, pipeline_alert, pipeline_recovery
-from judgewatch.analysis.handling import handlings
+from judgewatch.incidents.handling import handlings
 from judgewatch.model.incident import Incident
 from judgewatch.runtime.workspace import Workspace
 

@@ -8,9 +8,9 @@ from judgewatch.alerts.sentinel import Sentinel
 from judgewatch.alerts.wording import incident_alert
 from judgewatch.analysis.cluster.receivers import judged_until
 from judgewatch.analysis.cluster.status import cluster_warning
-from judgewatch.analysis.incidents.listing import incidents
-from judgewatch.analysis.incidents.status import checked_until
 from judgewatch.detection.engine import Check, engine_for
+from judgewatch.incidents.check import checked_until
+from judgewatch.incidents.listing import incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.scope import Scope

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from judgewatch.alerts.alert import Alert
 from judgewatch.alerts.pipeline import Outage
-from judgewatch.analysis.causes.phrases import headline
+from judgewatch.incidents.wording import headline
 from judgewatch.model.incident import Incident
 from judgewatch.model.text import counted, percent
 from judgewatch.settings.alerts import Severity

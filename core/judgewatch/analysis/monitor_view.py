@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from judgewatch.analysis.incidents.listing import incidents
 from judgewatch.detection.coverage import series_watch
+from judgewatch.incidents.listing import incidents
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent

@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from judgewatch.analysis.incidents.listing import as_of, incidents
 from judgewatch.causes.deploys import Change, changes
 from judgewatch.detection.expected_band import Expected, expected_band
+from judgewatch.incidents.listing import as_of, incidents
 from judgewatch.model.calendar import Grain
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.handling import SHORT_ID, known_monitor, need_offset, who
+from judgewatch.incidents.handling import SHORT_ID, known_monitor, need_offset, who
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.handling import Deploy

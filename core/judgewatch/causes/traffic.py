@@ -7,12 +7,12 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.handling import accepted_levels, excluded_windows
 from judgewatch.causes.deploys import deploys
 from judgewatch.causes.queries import caller_counts, heavy_callers
 from judgewatch.causes.stats.baseline import LEAD_HOURS
 from judgewatch.causes.stats.counts import Column, Counts
 from judgewatch.causes.stats.suspects import Deploy
+from judgewatch.incidents.handling import accepted_levels, excluded_windows
 from judgewatch.model.calendar import now
 from judgewatch.model.cause import Dimension
 from judgewatch.model.incident import Incident

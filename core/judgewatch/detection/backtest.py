@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
-from judgewatch.analysis.incidents.listing import (
+from judgewatch.detection.engine import Check, Engine
+from judgewatch.detection.epoch import hour_of
+from judgewatch.detection.stats.arrays import DAY, WEEK
+from judgewatch.incidents.listing import (
     checked,
     detected_incidents,
     judged_at,
     watched_monitors,
 )
-from judgewatch.detection.engine import Check, Engine
-from judgewatch.detection.epoch import hour_of
-from judgewatch.detection.stats.arrays import DAY, WEEK
 from judgewatch.model.errors import UsageError
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
-from judgewatch.analysis.incidents.listing import checked, judged_at, watched_monitors
 from judgewatch.detection.engine import Check
 from judgewatch.detection.epoch import hour_of
 from judgewatch.detection.queries import newest_times
@@ -13,6 +12,7 @@ from judgewatch.detection.signals import AsOf, faults
 from judgewatch.detection.state import MonitorState
 from judgewatch.detection.stats.arrays import DAY, WEEK
 from judgewatch.detection.stats.vitals import WHOLE
+from judgewatch.incidents.listing import checked, judged_at, watched_monitors
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch.runtime.operations import operation

@@ -13,7 +13,6 @@ from datetime import datetime, timedelta
 
 import pandas as pd
 
-from judgewatch.analysis.handling import accepted_levels, excluded_windows
 from judgewatch.detection import checkpoints
 from judgewatch.detection.checkpoints import Checkpoint, Checkpoints, is_worth_keeping
 from judgewatch.detection.epoch import HOUR_SECONDS, at_hour, hour_of
@@ -21,6 +20,7 @@ from judgewatch.detection.queries import daily_checksums
 from judgewatch.detection.replay import replay
 from judgewatch.detection.state import MonitorState, Rules, rules_for
 from judgewatch.detection.stats.arrays import DAY
+from judgewatch.incidents.handling import accepted_levels, excluded_windows
 from judgewatch.model.handling import AcceptedLevel, ExcludedWindow
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import stable_id

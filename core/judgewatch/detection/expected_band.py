@@ -5,10 +5,10 @@ from datetime import datetime
 
 import numpy as np
 
-from judgewatch.analysis.incidents.listing import checked, judged_at
 from judgewatch.detection.engine import CHECK_SECONDS, Check
 from judgewatch.detection.expectation import Expectation
 from judgewatch.detection.stats.outlook import healthy_range
+from judgewatch.incidents.listing import checked, judged_at
 from judgewatch.model.calendar import Grain
 from judgewatch.model.scope import Scope
 from judgewatch.rates.series import monitor_counts, series_counts

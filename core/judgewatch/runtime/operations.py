@@ -19,6 +19,7 @@ _PACKAGES = (
     "judgewatch.rates",
     "judgewatch.causes",
     "judgewatch.detection",
+    "judgewatch.incidents",
 )
 
 

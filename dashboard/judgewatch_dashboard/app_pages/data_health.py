@@ -5,7 +5,7 @@ import streamlit as st
 from judgewatch.alerts.status import delivery_states
 from judgewatch.analysis.cluster.status import ClusterStatus, cluster_status
 from judgewatch.analysis.health import Counted, data_health
-from judgewatch.analysis.incidents.status import detection_status
+from judgewatch.incidents.check import detection_status
 from judgewatch.model.text import counted
 from judgewatch_dashboard.parts.address import link
 from judgewatch_dashboard.parts.server import (

@@ -5,10 +5,10 @@ from functools import partial
 
 import streamlit as st
 
-from judgewatch.analysis.incidents.status import detection_status
 from judgewatch.analysis.review import words
 from judgewatch.analysis.review.shapes import Review
 from judgewatch.analysis.review.weekly import freeze_review, weekly_review
+from judgewatch.incidents.check import detection_status
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.scope import Scope

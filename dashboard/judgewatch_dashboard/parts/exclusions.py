@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from judgewatch.analysis.causes.phrases import series_name
-from judgewatch.analysis.handling import exclude_window, excluded_windows, remove_excluded_window
+from judgewatch.incidents.handling import exclude_window, excluded_windows, remove_excluded_window
+from judgewatch.incidents.wording import series_name
 from judgewatch.model.errors import UsageError
 from judgewatch_dashboard.parts.person import name_input, person
 from judgewatch_dashboard.parts.server import ask, calendar, recall, stored

@@ -6,8 +6,8 @@ import streamlit as st
 
 from judgewatch.alerts.policy import EXPLANATIONS
 from judgewatch.alerts.watch import alert_decisions
-from judgewatch.analysis.causes.desk import Handled, act_on_incident
-from judgewatch.analysis.causes.phrases import deed
+from judgewatch.incidents.triage import Handled, act_on_incident
+from judgewatch.incidents.wording import deed
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.handling import Outcome, Verb

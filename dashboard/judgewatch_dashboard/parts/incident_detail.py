@@ -5,15 +5,15 @@ from typing import Any
 
 import streamlit as st
 
-from judgewatch.analysis.causes.desk import find_incident, incident_window
-from judgewatch.analysis.causes.detail import Detail, incident_detail
-from judgewatch.analysis.causes.phrases import headline
-from judgewatch.analysis.causes.reading import Reading, passed_verdicts
-from judgewatch.analysis.incidents.status import detection_status
 from judgewatch.analysis.rate_history import rate_history
 from judgewatch.causes.charts import before_after_chart
 from judgewatch.causes.comparison import Comparison
 from judgewatch.charts.silence import silence_chart
+from judgewatch.incidents.check import detection_status
+from judgewatch.incidents.detail import Detail, incident_detail
+from judgewatch.incidents.passed import Reading, passed_verdicts
+from judgewatch.incidents.triage import find_incident, incident_window
+from judgewatch.incidents.wording import headline
 from judgewatch.model.calendar import Grain
 from judgewatch.model.errors import UsageError
 from judgewatch.model.incident import Incident

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from judgewatch.analysis.causes.desk import Handled, handled_incidents
-from judgewatch.analysis.causes.phrases import headline, series_name, standing
-from judgewatch.analysis.incidents.status import DetectionStatus, detection_status
 from judgewatch.detection.coverage import SeriesWatch, series_watch
+from judgewatch.incidents.check import DetectionStatus, detection_status
+from judgewatch.incidents.triage import Handled, handled_incidents
+from judgewatch.incidents.wording import headline, series_name, standing
 from judgewatch.model.text import counted
 from judgewatch_dashboard.parts.address import url_of
 from judgewatch_dashboard.parts.exclusions import exclusions_part

@@ -13,7 +13,7 @@ from starlette.routing import Route
 from judgewatch.alerts.sentinel import Sentinel
 from judgewatch.alerts.status import delivery_states
 from judgewatch.analysis.cluster.status import cluster_status
-from judgewatch.analysis.incidents.status import detection_status
+from judgewatch.incidents.check import detection_status
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.incident import IncidentKind

@@ -18,8 +18,8 @@ from judgewatch.analysis.agreement.row import Covers
 from judgewatch.analysis.agreement.study import Study
 from judgewatch.analysis.agreement.weights import SAMPLED, Sample, Traffic
 from judgewatch.analysis.agreement.wording import covers_words, is_partial, span
-from judgewatch.analysis.handling import accepted_levels
-from judgewatch.analysis.incident_sources import incident_source
+from judgewatch.incidents.handling import accepted_levels
+from judgewatch.incidents.sources import incident_source
 from judgewatch.model.calendar import now
 from judgewatch.model.cause import Cause, CauseKind
 from judgewatch.model.incident import Incident

@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
-from judgewatch.analysis.incident_sources import incident_source
 from judgewatch.analysis.remedies.canaries import StoredRun, stored_runs
 from judgewatch.analysis.remedies.exemplars import Exemplar, all_exemplars
+from judgewatch.incidents.sources import incident_source
 from judgewatch.model.cause import Cause
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope

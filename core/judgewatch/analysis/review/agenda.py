@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from judgewatch.analysis.agreement import wording
-from judgewatch.analysis.causes.desk import Handled
-from judgewatch.analysis.causes.phrases import headline, standing
 from judgewatch.analysis.review.facts import Facts
 from judgewatch.analysis.review.scorecard import UNCHECKED_LIMIT, WATCH_STATES
 from judgewatch.analysis.review.shapes import AgendaItem, Behind, Place, ScoreRow
+from judgewatch.incidents.triage import Handled
+from judgewatch.incidents.wording import headline, standing
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.text import counted, percent
 

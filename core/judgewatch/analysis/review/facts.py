@@ -10,10 +10,10 @@ from judgewatch.analysis.agreement.figures import agreement
 from judgewatch.analysis.agreement.row import AgreementRow
 from judgewatch.analysis.bias.findings import bias_findings
 from judgewatch.analysis.bias.results import BiasFinding
-from judgewatch.analysis.causes.desk import Handled, handled_incidents
 from judgewatch.analysis.review.shapes import Week
 from judgewatch.analysis.review.week import as_known, days_before
 from judgewatch.detection.coverage import SeriesWatch, series_watch
+from judgewatch.incidents.triage import Handled, handled_incidents
 from judgewatch.model.scope import Scope
 from judgewatch.rates.rates import Rate, rates
 from judgewatch.runtime.workspace import Workspace

@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import date
 from typing import Literal
 
-from judgewatch.analysis.handling import SHORT_ID, who
 from judgewatch.analysis.review.shapes import Note, Week
+from judgewatch.incidents.handling import SHORT_ID, who
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.label import ANONYMOUS

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from judgewatch.analysis.incidents.listing import as_of, newest_verdict
 from judgewatch.analysis.review.shapes import Week
+from judgewatch.incidents.listing import as_of, newest_verdict
 from judgewatch.model.calendar import Calendar, now
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.workspace import Workspace

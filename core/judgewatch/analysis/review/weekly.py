@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from judgewatch.analysis.agreement.wording import count_words
-from judgewatch.analysis.handling import who
 from judgewatch.analysis.rate_history import rate_history
 from judgewatch.analysis.review.live import live_review
 from judgewatch.analysis.review.shapes import Illustrated, Review, ScoreRow
 from judgewatch.analysis.review.week import as_known, days_before, week_to_review
 from judgewatch.analysis.review.words import recall_words
+from judgewatch.incidents.handling import who
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.label import ANONYMOUS

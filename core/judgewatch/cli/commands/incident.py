@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
-from judgewatch.analysis.causes.desk import act_on_incident, find_incident
-from judgewatch.analysis.causes.phrases import deed, headline, standing
-from judgewatch.analysis.causes.reading import passed_verdicts
 from judgewatch.cli.options import Session, json_option, options, with_session
 from judgewatch.cli.output import print_json, print_line
 from judgewatch.cli.person import by_option
+from judgewatch.incidents.passed import passed_verdicts
+from judgewatch.incidents.triage import act_on_incident, find_incident
+from judgewatch.incidents.wording import deed, headline, standing
 from judgewatch.model.handling import Outcome, Verb
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted

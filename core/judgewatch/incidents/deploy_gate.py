@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from judgewatch.analysis.cluster.receivers import judged_until
 from judgewatch.analysis.cluster.status import cluster_warning
-from judgewatch.analysis.incidents.listing import incidents_as_of
 from judgewatch.detection.engine import engine_for
 from judgewatch.detection.queries import newest_times
 from judgewatch.detection.signals import AsOf
+from judgewatch.incidents.listing import incidents_as_of
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.incident import Incident

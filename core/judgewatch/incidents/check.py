@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 
 from judgewatch.analysis.cluster.receivers import complete_until, judged_until
 from judgewatch.analysis.cluster.status import cluster_warning
-from judgewatch.analysis.incidents.listing import incidents, newest_verdict
 from judgewatch.detection.coverage import series_watch
 from judgewatch.detection.engine import CHECK_SECONDS, engine_for
+from judgewatch.incidents.listing import incidents, newest_verdict
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.operations import name_of, operation, routine

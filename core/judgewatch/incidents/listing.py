@@ -5,13 +5,13 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from judgewatch.analysis.cluster.receivers import judged_until
-from judgewatch.analysis.incident_sources import contributed_incidents
 from judgewatch.causes.deploys import deploys
 from judgewatch.detection.describer import Describer
 from judgewatch.detection.engine import CHECK_SECONDS, Check, engine_for
 from judgewatch.detection.epoch import at_hour, hour_of
 from judgewatch.detection.ledger import Ledger
 from judgewatch.detection.signals import AsOf, Fault, Signal, faults
+from judgewatch.incidents.sources import contributed_incidents
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import stable_id

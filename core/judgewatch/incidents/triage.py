@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from judgewatch.analysis.handling import handlings, record_action
-from judgewatch.analysis.incidents.listing import incidents
 from judgewatch.causes.traffic import incident_end
+from judgewatch.incidents.handling import handlings, record_action
+from judgewatch.incidents.listing import incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.handling import Action, Handling, Outcome, Verb

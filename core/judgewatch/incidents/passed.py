@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from judgewatch.analysis.exports import export_verdicts
 from judgewatch.causes.stats.ranking import Finding
 from judgewatch.causes.traffic import BASELINE, incident_scope
+from judgewatch.incidents.queries import Candidates, Rows
 from judgewatch.model.cause import Dimension
 from judgewatch.model.decision import Decision
 from judgewatch.model.incident import Incident
@@ -21,7 +22,6 @@ from judgewatch.model.verdict import unpack_categories
 from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store.worth_reading import Candidates, Rows
 
 _READINGS = 8
 _FOR_ONE_REASON = 4

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from judgewatch.analysis.causes.reading import (
+from judgewatch.causes.comparison import Comparison, comparisons, volume_comparison
+from judgewatch.causes.explain import attribution
+from judgewatch.causes.traffic import incident_scope, read_traffic
+from judgewatch.incidents.passed import (
     Passed,
     Reading,
     count_passed,
     incident_segments,
     worth_reading,
 )
-from judgewatch.causes.comparison import Comparison, comparisons, volume_comparison
-from judgewatch.causes.explain import attribution
-from judgewatch.causes.traffic import incident_scope, read_traffic
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.operations import operation

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from judgewatch.analysis.handling import (
+from judgewatch.incidents.handling import (
     accepted_levels,
     exclude_window,
     excluded_windows,

@@ -1,1 +1,0 @@
-"""Why an incident happened, and what to read to confirm it."""

@@ -1,1 +1,0 @@
-"""Internal: runs the detectors over the store, and turns what they find into incidents."""

@@ -1,0 +1,1 @@
+"""Incidents from every source: their lifecycle, and what people do about them."""
