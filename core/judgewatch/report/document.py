@@ -9,17 +9,17 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from judgewatch.alerts.wording import page_link
-from judgewatch.analysis.rate_history import RateHistory
 from judgewatch.analysis.review import words
 from judgewatch.analysis.review.shapes import AgendaItem, Review
 from judgewatch.analysis.review.weekly import MOST_CHARTS, illustrated_review
 from judgewatch.chart_style import LIGHT
-from judgewatch.charts.rate_chart import rate_figure
 from judgewatch.charts.sparkline import sparkline_url
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.markdown import inert_markdown
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import figures_in_order
+from judgewatch.monitors.charts.rate import rate_figure
+from judgewatch.monitors.rate_history import RateHistory
 from judgewatch.rates.browse import VerdictRow, browse
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace

@@ -20,6 +20,7 @@ _PACKAGES = (
     "judgewatch.causes",
     "judgewatch.detection",
     "judgewatch.incidents",
+    "judgewatch.monitors",
 )
 
 

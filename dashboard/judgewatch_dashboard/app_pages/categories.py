@@ -4,11 +4,11 @@ from typing import cast, get_args
 
 import streamlit as st
 
-from judgewatch.analysis.monitor_view import SeriesView, monitor_view, monitors_worst_first
-from judgewatch.analysis.rate_history import rate_history
-from judgewatch.charts.rate_grid import Panel
 from judgewatch.model.calendar import Grain
 from judgewatch.model.text import percent, percent_range
+from judgewatch.monitors.charts.grid import Panel
+from judgewatch.monitors.rate_history import rate_history
+from judgewatch.monitors.view import SeriesView, monitor_view, monitors_worst_first
 from judgewatch.rates.charts import interval_figure
 from judgewatch_dashboard.parts.address import choice, link, url_of
 from judgewatch_dashboard.parts.filters import filter_bar, period_words

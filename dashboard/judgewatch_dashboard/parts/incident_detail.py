@@ -5,10 +5,8 @@ from typing import Any
 
 import streamlit as st
 
-from judgewatch.analysis.rate_history import rate_history
 from judgewatch.causes.charts import before_after_chart
 from judgewatch.causes.comparison import Comparison
-from judgewatch.charts.silence import silence_chart
 from judgewatch.incidents.check import detection_status
 from judgewatch.incidents.detail import Detail, incident_detail
 from judgewatch.incidents.passed import Reading, passed_verdicts
@@ -19,6 +17,8 @@ from judgewatch.model.errors import UsageError
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import clean_text, counted
+from judgewatch.monitors.charts.silence import silence_chart
+from judgewatch.monitors.rate_history import rate_history
 from judgewatch_dashboard.parts.address import choice, current_scope, link
 from judgewatch_dashboard.parts.incident_actions import actions_row, history_part
 from judgewatch_dashboard.parts.incident_list import badges, warn_if_stale

@@ -6,11 +6,11 @@ from datetime import datetime
 import plotly.graph_objects as go
 import streamlit as st
 
-from judgewatch.analysis.rate_history import RateHistory, SeriesHistory, rate_history
-from judgewatch.charts.rate_chart import rate_figure
-from judgewatch.charts.rate_grid import Panel, rate_grid
 from judgewatch.model.calendar import Grain
 from judgewatch.model.scope import Scope
+from judgewatch.monitors.charts.grid import Panel, rate_grid
+from judgewatch.monitors.charts.rate import rate_figure
+from judgewatch.monitors.rate_history import RateHistory, SeriesHistory, rate_history
 from judgewatch_dashboard.parts.address import go_to
 from judgewatch_dashboard.parts.plot import palette
 from judgewatch_dashboard.parts.server import calendar, recall

@@ -5,8 +5,8 @@ from datetime import date, datetime
 from typing import Literal
 
 from judgewatch.analysis.agreement.row import Covers
-from judgewatch.analysis.rate_history import RateHistory
 from judgewatch.model.estimate import Estimate
+from judgewatch.monitors.rate_history import RateHistory
 
 Tone = Literal["alarm", "unsure", "fine"]
 Topic = Literal["incident", "misses", "bias", "blind_spot"]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from judgewatch.analysis.agreement.wording import count_words
-from judgewatch.analysis.rate_history import rate_history
 from judgewatch.analysis.review.live import live_review
 from judgewatch.analysis.review.shapes import Illustrated, Review, ScoreRow
 from judgewatch.analysis.review.week import as_known, days_before, week_to_review
@@ -16,6 +15,7 @@ from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.scope import FILTERS, Scope
 from judgewatch.model.text import percent
 from judgewatch.model.verdict import stable_id
+from judgewatch.monitors.rate_history import rate_history
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.state import Collection

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from judgewatch.analysis.rate_history import RateHistory, SeriesHistory
 from judgewatch.chart_style import Palette, chart_text
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.incident import Incident
 from judgewatch.model.text import percent, percent_range
+from judgewatch.monitors.rate_history import RateHistory, SeriesHistory
 from judgewatch.rates.rates import Rate
 
 # Plain, since Plotly checks its own objects once when made and again when put in a figure.

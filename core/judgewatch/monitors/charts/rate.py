@@ -2,10 +2,10 @@
 
 import plotly.graph_objects as go
 
-from judgewatch.analysis.rate_history import RateHistory, SeriesHistory
 from judgewatch.chart_style import Palette, styled
-from judgewatch.charts.rate_drawing import RateDrawing
 from judgewatch.model.calendar import Calendar
+from judgewatch.monitors.charts.drawing import RateDrawing
+from judgewatch.monitors.rate_history import RateHistory, SeriesHistory
 
 
 def rate_figure(

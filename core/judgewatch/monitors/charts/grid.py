@@ -7,10 +7,10 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from judgewatch.analysis.rate_history import RateHistory, SeriesHistory
 from judgewatch.chart_style import AXIS, LAYOUT, Palette, chart_text
-from judgewatch.charts.rate_drawing import RateDrawing
 from judgewatch.model.calendar import Calendar
+from judgewatch.monitors.charts.drawing import RateDrawing
+from judgewatch.monitors.rate_history import RateHistory, SeriesHistory
 
 _COLUMNS = 3
 _TITLE_PIXELS, _PLOT_PIXELS, _TICK_PIXELS = 36, 150, 62

@@ -4,10 +4,10 @@ from datetime import datetime
 
 import plotly.graph_objects as go
 
-from judgewatch.analysis.rate_history import RateHistory
 from judgewatch.chart_style import LIGHT, Palette, styled
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.incident import Incident
+from judgewatch.monitors.rate_history import RateHistory
 
 
 def silence_chart(

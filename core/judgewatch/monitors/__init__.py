@@ -1,0 +1,1 @@
+"""One monitor's rates beside what was expected of it, and their charts."""

@@ -1,0 +1,1 @@
+"""Plotly figures of block rates and volumes."""
