@@ -27,9 +27,9 @@ from benchmarks.label_samples import (
     simulate,
 )
 from benchmarks.labelled_pipelines import SCENARIOS, pipeline_coverage
-from judgewatch.stats.agreement import Evidence
-from judgewatch.stats.agreement_alarms import Weeks, find_alarms
-from judgewatch.stats.sampled_share import counted_share
+from judgewatch.agreement.stats.alarms import Weeks, find_alarms
+from judgewatch.agreement.stats.estimates import Evidence
+from judgewatch.agreement.stats.sampled_share import counted_share
 
 LEAST_COVERAGE = 0.93
 SCORES = {"no score": None, "useless score": 0.5, "AUC 0.95": 0.95}

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from judgewatch.agreement.stats import allocation
+from judgewatch.agreement.stats.estimates import Evidence, cohen_kappa
+from judgewatch.agreement.stats.sampled_share import counted_share, weighted_share
 from judgewatch.model.estimate import Estimate
-from judgewatch.stats import allocation
-from judgewatch.stats.agreement import Evidence, cohen_kappa
-from judgewatch.stats.sampled_share import counted_share, weighted_share
 
 Indexes = NDArray[np.int64]
 

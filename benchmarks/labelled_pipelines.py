@@ -15,8 +15,8 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.agreement.figures import agreement
-from judgewatch.analysis.agreement.sources import stored_batches
+from judgewatch.agreement.figures import agreement
+from judgewatch.agreement.label_sources import stored_batches
 from judgewatch.analysis.spot_checks.drawing import sample
 from judgewatch.model.batch import Batch
 from judgewatch.model.label import Label

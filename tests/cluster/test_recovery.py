@@ -8,7 +8,7 @@ from datetime import timedelta
 import pyarrow.parquet as pq
 import pytest
 
-from judgewatch.analysis.agreement.joined import joined
+from judgewatch.agreement.joined import joined
 from judgewatch.analysis.cluster.receivers import complete_until
 from judgewatch.analysis.retention.expiry import expiry_steps
 from judgewatch.model.batch import Batch, ParentRuling

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from judgewatch.analysis.agreement.figures import agreement
+from judgewatch.agreement.figures import agreement
 from judgewatch.analysis.imports import readings, undo_import
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import EVERYTHING

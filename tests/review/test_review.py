@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from judgewatch.analysis.agreement.figures import agreement
+from judgewatch.agreement.figures import agreement
 from judgewatch.analysis.review.notes import add_note, close_action
 from judgewatch.analysis.review.weekly import close_review, weekly_review
 from judgewatch.incidents.listing import incidents

@@ -13,7 +13,7 @@ from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
 from judgewatch.rates.rates import rates
 from judgewatch.store import parts
-from tests.labels.pipelines import pipeline
+from tests.agreement.pipelines import pipeline
 from tests.support.traffic import HOUR, MONDAY, configure, opened, store, verdict, verdicts
 
 SECOND = timedelta(seconds=1)

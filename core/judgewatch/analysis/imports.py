@@ -11,8 +11,8 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from judgewatch.analysis.agreement.joined import joined
-from judgewatch.analysis.label_intake import take_in
+from judgewatch.agreement.joined import joined
+from judgewatch.agreement.label_intake import take_in
 from judgewatch.model.batch import Notice, ParentRuling, Receipt
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError

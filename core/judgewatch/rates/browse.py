@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from judgewatch.analysis.agreement.traffic import MEASURE_OF
+from judgewatch.agreement.traffic import MEASURE_OF
 from judgewatch.model.calendar import Grain
 from judgewatch.model.decision import DECISIONS, Decision
 from judgewatch.model.errors import UsageError

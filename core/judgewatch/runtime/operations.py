@@ -21,6 +21,7 @@ _PACKAGES = (
     "judgewatch.detection",
     "judgewatch.incidents",
     "judgewatch.monitors",
+    "judgewatch.agreement",
 )
 
 

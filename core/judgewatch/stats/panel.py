@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from judgewatch.agreement.stats.estimates import TAIL, cohen_kappa
+from judgewatch.agreement.stats.sampled_share import weighted_share
 from judgewatch.model.estimate import Estimate
-from judgewatch.stats.agreement import TAIL, cohen_kappa
 from judgewatch.stats.means import Flags, Floats, usual_weight
-from judgewatch.stats.sampled_share import weighted_share
 
 Votes = NDArray[np.bool_]  # One row an item, one column a judge.
 

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from judgewatch.analysis.agreement import wording
-from judgewatch.analysis.agreement.figures import DEFAULT_WIDTH, agreement, worst_first
-from judgewatch.analysis.agreement.incidents import open_agreement_incidents
-from judgewatch.analysis.agreement.row import AgreementRow
+from judgewatch.agreement import wording
+from judgewatch.agreement.figures import DEFAULT_WIDTH, agreement, worst_first
+from judgewatch.agreement.incidents import open_agreement_incidents
+from judgewatch.agreement.row import AgreementRow
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch_dashboard.parts import agreement_figures as figures

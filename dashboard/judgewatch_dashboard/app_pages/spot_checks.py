@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from judgewatch.analysis.agreement.figures import agreement, worst_first
-from judgewatch.analysis.agreement.votes import label_time
+from judgewatch.agreement.figures import agreement, worst_first
+from judgewatch.agreement.votes import label_time
 from judgewatch.analysis.spot_checks.disputes import disputes
 from judgewatch.analysis.spot_checks.progress import BatchProgress, batches, weekly_labels
 from judgewatch.model.scope import Scope

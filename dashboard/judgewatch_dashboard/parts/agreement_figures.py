@@ -5,12 +5,12 @@ from typing import cast
 
 import streamlit as st
 
-from judgewatch.analysis.agreement import wording
-from judgewatch.analysis.agreement.figures import agreement
-from judgewatch.analysis.agreement.items import Listing, reviewers
-from judgewatch.analysis.agreement.row import AgreementRow
-from judgewatch.analysis.agreement.study import Split
-from judgewatch.charts.agreement_chart import quality_figure, rates_figure
+from judgewatch.agreement import wording
+from judgewatch.agreement.charts import quality_figure, rates_figure
+from judgewatch.agreement.figures import agreement
+from judgewatch.agreement.items import Listing, reviewers
+from judgewatch.agreement.row import AgreementRow
+from judgewatch.agreement.study import Split
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent, percent_range

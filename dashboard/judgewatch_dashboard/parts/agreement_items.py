@@ -6,9 +6,9 @@ from typing import cast
 
 import streamlit as st
 
-from judgewatch.analysis.agreement.items import Listing, ReviewedItem, reviewed_items, tuning_set
-from judgewatch.analysis.agreement.row import AgreementRow
-from judgewatch.analysis.labelled import label_reach, stray_labels
+from judgewatch.agreement.items import Listing, ReviewedItem, reviewed_items, tuning_set
+from judgewatch.agreement.labelled import label_reach, stray_labels
+from judgewatch.agreement.row import AgreementRow
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted

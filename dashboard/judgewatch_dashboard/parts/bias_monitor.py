@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from judgewatch.analysis.agreement.wording import partial_note
+from judgewatch.agreement.wording import partial_note
 from judgewatch.analysis.bias import summary
 from judgewatch.analysis.bias.findings import thresholds
 from judgewatch.analysis.bias.results import Check, Example, MonitorBiasReport, ScoreSpread

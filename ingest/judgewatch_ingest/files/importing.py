@@ -9,9 +9,9 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from judgewatch.agreement.label_intake import effects_of_labels
 from judgewatch.analysis import imports
 from judgewatch.analysis.context import context
-from judgewatch.analysis.label_intake import effects_of_labels
 from judgewatch.analysis.rereading import stored_ids
 from judgewatch.model.batch import Batch, Notice, Receipt
 from judgewatch.model.errors import JudgewatchError, UnavailableError, UsageError

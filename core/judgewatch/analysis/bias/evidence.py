@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.agreement.row import AgreementRow
+from judgewatch.agreement.row import AgreementRow
 from judgewatch.analysis.bias.results import AttemptPasses, ScoreSpread
 from judgewatch.analysis.bias.scale import Scale
 from judgewatch.model.calendar import Calendar

@@ -6,8 +6,8 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.agreement.joined import joined
-from judgewatch.analysis.agreement.study import Study
+from judgewatch.agreement.joined import joined
+from judgewatch.agreement.study import Study
 from judgewatch.analysis.bias import score_curve, summary
 from judgewatch.analysis.bias.checks.cross_family import cross_family
 from judgewatch.analysis.bias.checks.crowded_scores import crowded_scores

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.agreement.joined import in_scope
-from judgewatch.analysis.agreement.row import AgreementRow
-from judgewatch.analysis.agreement.series import MonitorAgreement
-from judgewatch.analysis.agreement.study import Study
+from judgewatch.agreement.joined import in_scope
+from judgewatch.agreement.labelled import weighted
+from judgewatch.agreement.row import AgreementRow
+from judgewatch.agreement.series import MonitorAgreement
+from judgewatch.agreement.study import Study
 from judgewatch.analysis.bias import repeats
 from judgewatch.analysis.bias.draft import MAX_EXAMPLES
 from judgewatch.analysis.bias.evidence import Evidence, Pairing, allowed, flags, numbers
@@ -21,7 +22,6 @@ from judgewatch.analysis.bias.peers import PeerViews, Places, Rulings, peer_view
 from judgewatch.analysis.bias.scale import Scale, scale_of
 from judgewatch.analysis.bias.scores import monitor_scores
 from judgewatch.analysis.bias.survey import Survey, with_peers
-from judgewatch.analysis.labelled import weighted
 from judgewatch.analysis.remedies.replayed import verdicts_on_labelled_items
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.rates.rates import rates

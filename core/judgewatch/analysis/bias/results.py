@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from judgewatch.analysis.agreement.row import Covers
+from judgewatch.agreement.row import Covers
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.judging import Direction
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import pandas as pd
 
-from judgewatch.analysis.labelled import reviewed_verdicts
+from judgewatch.agreement.labelled import reviewed_verdicts
 from judgewatch.analysis.remedies.replay import is_altered
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError

@@ -9,6 +9,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from judgewatch.agreement.stats.estimates import share_estimate
+from judgewatch.agreement.stats.sampled_share import weighted_share
 from judgewatch.analysis.remedies.contenders import Contender, cached_for
 from judgewatch.analysis.remedies.panel import member_groups
 from judgewatch.analysis.remedies.shared_labels import SharedLabels, shared_labels
@@ -17,14 +19,12 @@ from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.stats.agreement import share_estimate
 from judgewatch.stats.generator_regression import (
     Observations,
     beats_guessing,
     good_shares,
     leave_one_out,
 )
-from judgewatch.stats.sampled_share import weighted_share
 
 LEAST_LABELS = 50
 LEAST_LABELLED_GENERATORS = 3

@@ -8,7 +8,7 @@ from typing import Literal
 
 import pandas as pd
 
-from judgewatch.analysis.labelled import reviewed_verdicts
+from judgewatch.agreement.labelled import reviewed_verdicts
 from judgewatch.analysis.remedies.contenders import STALE_SECONDS, Contender, cached_for, contender
 from judgewatch.analysis.remedies.shared_labels import SharedLabels, shared_labels
 from judgewatch.model.errors import UsageError

@@ -6,8 +6,8 @@ from datetime import datetime
 
 import pandas as pd
 
-from judgewatch.analysis.agreement.sources import stored_batches
-from judgewatch.analysis.labelled import labelled_verdicts
+from judgewatch.agreement.label_sources import stored_batches
+from judgewatch.agreement.labelled import labelled_verdicts
 from judgewatch.analysis.remedies.replayed import (
     REPLAY_MARK,
     Candidate,

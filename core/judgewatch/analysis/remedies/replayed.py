@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pandas as pd
 
-from judgewatch.analysis.agreement.joined import in_scope, joined
+from judgewatch.agreement.joined import in_scope, joined
 from judgewatch.model.judging import NO_CUTOFF, Answer, Cutoff
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import clean_text

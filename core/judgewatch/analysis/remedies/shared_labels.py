@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.agreement.figures import agreement
-from judgewatch.analysis.agreement.wording import partial_note
-from judgewatch.analysis.labelled import labelled_verdicts
+from judgewatch.agreement.figures import agreement
+from judgewatch.agreement.labelled import labelled_verdicts
+from judgewatch.agreement.wording import partial_note
 from judgewatch.analysis.remedies.contenders import Contender, among
 from judgewatch.analysis.remedies.replayed import verdicts_on_labelled_items
 from judgewatch.model.scope import Scope

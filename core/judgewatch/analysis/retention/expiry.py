@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from judgewatch.analysis.agreement.sources import stored_batches
+from judgewatch.agreement.label_sources import stored_batches
+from judgewatch.agreement.queries import verdicts_on_items_of
 from judgewatch.analysis.remedies.exemplars import exemplars
 from judgewatch.analysis.remedies.replayed import answer_records
 from judgewatch.model.calendar import now
@@ -13,7 +14,6 @@ from judgewatch.model.label import Label
 from judgewatch.runtime.operations import routine
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import retention as queries
-from judgewatch.store.labelled import verdicts_on_items_of
 
 # History that has just been imported waits this long for the labels that would keep it.
 ARRIVAL_GRACE = timedelta(days=1)

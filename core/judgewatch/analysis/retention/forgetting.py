@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from judgewatch.agreement.queries import verdicts_on_items_of
 from judgewatch.analysis.remedies.canaries import StoredRun
 from judgewatch.analysis.remedies.exemplars import Exemplar
 from judgewatch.analysis.remedies.replayed import answer_records
@@ -14,7 +15,6 @@ from judgewatch.model.label import Label
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import retention as queries
-from judgewatch.store.labelled import verdicts_on_items_of
 
 # A store up to this size is rewritten within the time that senders go on retrying.
 QUICK_REWRITE_BYTES = 100_000_000

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Literal
 
-from judgewatch.analysis.agreement import wording
+from judgewatch.agreement import wording
 from judgewatch.analysis.review.facts import Facts
 from judgewatch.analysis.review.scorecard import UNCHECKED_LIMIT, WATCH_STATES
 from judgewatch.analysis.review.shapes import AgendaItem, Behind, Place, ScoreRow

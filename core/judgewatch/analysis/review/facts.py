@@ -6,8 +6,8 @@ from datetime import datetime
 
 import pandas as pd
 
-from judgewatch.analysis.agreement.figures import agreement
-from judgewatch.analysis.agreement.row import AgreementRow
+from judgewatch.agreement.figures import agreement
+from judgewatch.agreement.row import AgreementRow
 from judgewatch.analysis.bias.findings import bias_findings
 from judgewatch.analysis.bias.results import BiasFinding
 from judgewatch.analysis.review.shapes import Week

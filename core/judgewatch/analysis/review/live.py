@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from judgewatch.analysis.agreement.wording import is_partial, unknown_design
+from judgewatch.agreement.wording import is_partial, unknown_design
 from judgewatch.analysis.cluster.receivers import complete_until
 from judgewatch.analysis.cluster.status import cluster_warning
 from judgewatch.analysis.context import context

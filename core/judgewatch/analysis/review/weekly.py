@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from judgewatch.analysis.agreement.wording import count_words
+from judgewatch.agreement.wording import count_words
 from judgewatch.analysis.review.live import live_review
 from judgewatch.analysis.review.shapes import Illustrated, Review, ScoreRow
 from judgewatch.analysis.review.week import as_known, days_before, week_to_review

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from judgewatch.analysis.agreement import wording
+from judgewatch.agreement import wording
 from judgewatch.analysis.review.shapes import Note, Review, ScoreRow, Week
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.estimate import Estimate

@@ -8,9 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from judgewatch.analysis.agreement.items import records
-from judgewatch.analysis.agreement.joined import joined
-from judgewatch.analysis.label_intake import categories_to_name
+from judgewatch.agreement.items import records
+from judgewatch.agreement.joined import joined
+from judgewatch.agreement.label_intake import categories_to_name
 from judgewatch.analysis.spot_checks.progress import batch_named, tasks_of
 from judgewatch.model.label import SHEET_CATEGORIES
 from judgewatch.model.scope import EVERYTHING

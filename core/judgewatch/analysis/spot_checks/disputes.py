@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from judgewatch.analysis.agreement.items import records
-from judgewatch.analysis.agreement.joined import joined
-from judgewatch.analysis.labelled import reviewed_verdicts
+from judgewatch.agreement.items import records
+from judgewatch.agreement.joined import joined
+from judgewatch.agreement.labelled import reviewed_verdicts
 from judgewatch.analysis.spot_checks.blind import BlindItem, blind_item
 from judgewatch.analysis.spot_checks.progress import UNDONE
 from judgewatch.analysis.spot_checks.review import anew, reviewer_name

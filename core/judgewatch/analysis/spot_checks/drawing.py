@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.agreement.items import records
-from judgewatch.analysis.agreement.joined import joined
-from judgewatch.analysis.agreement.sources import stored_batches
-from judgewatch.analysis.agreement.units import units
+from judgewatch.agreement.items import records
+from judgewatch.agreement.joined import joined
+from judgewatch.agreement.label_sources import stored_batches
+from judgewatch.agreement.stats.allocation import allocate, round_at_random, split_between_monitors
+from judgewatch.agreement.units import units
 from judgewatch.analysis.spot_checks.progress import restore_batch
 from judgewatch.analysis.spot_checks.strata import Strata, candidates, stratify
 from judgewatch.model.calendar import now
@@ -19,7 +20,6 @@ from judgewatch.model.spot_check import NO_BAND, Draw, SpotCheck, Stratum
 from judgewatch.model.verdict import stable_id, unpack_categories
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.stats.allocation import allocate, round_at_random, split_between_monitors
 
 LARGEST_BATCH = 100_000
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from judgewatch.analysis.agreement.items import records
-from judgewatch.analysis.agreement.joined import joined
-from judgewatch.analysis.agreement.sources import State
+from judgewatch.agreement.items import records
+from judgewatch.agreement.joined import joined
+from judgewatch.agreement.label_sources import State
 from judgewatch.model.label import Label
 from judgewatch.runtime.workspace import Workspace
 

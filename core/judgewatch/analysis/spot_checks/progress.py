@@ -7,9 +7,9 @@ from functools import cache, cached_property, partial
 
 import pandas as pd
 
-from judgewatch.analysis.agreement.joined import joined
-from judgewatch.analysis.agreement.matching import policy_of
-from judgewatch.analysis.agreement.sources import State
+from judgewatch.agreement.joined import joined
+from judgewatch.agreement.label_sources import State
+from judgewatch.agreement.matching import policy_of
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.label import ANONYMOUS, Label

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from uuid import uuid4
 
-from judgewatch.analysis.agreement.votes import label_time
+from judgewatch.agreement.votes import label_time
 from judgewatch.analysis.spot_checks.blind import BlindItem, blind_items, verdicts_of
 from judgewatch.analysis.spot_checks.progress import (
     UNDONE,

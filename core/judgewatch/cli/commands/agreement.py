@@ -5,12 +5,12 @@ from typing import get_args
 
 import click
 
-from judgewatch.analysis.agreement import wording
-from judgewatch.analysis.agreement.figures import DEFAULT_WIDTH, agreement
-from judgewatch.analysis.agreement.items import reviewers
-from judgewatch.analysis.agreement.row import AgreementRow
-from judgewatch.analysis.agreement.study import Split
-from judgewatch.analysis.labelled import label_reach
+from judgewatch.agreement import wording
+from judgewatch.agreement.figures import DEFAULT_WIDTH, agreement
+from judgewatch.agreement.items import reviewers
+from judgewatch.agreement.labelled import label_reach
+from judgewatch.agreement.row import AgreementRow
+from judgewatch.agreement.study import Split
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_line, print_table, say
 from judgewatch.model.calendar import Calendar

@@ -2,7 +2,7 @@
 
 import click
 
-from judgewatch.analysis.agreement.wording import partial_note
+from judgewatch.agreement.wording import partial_note
 from judgewatch.analysis.bias import summary
 from judgewatch.analysis.bias.findings import bias
 from judgewatch.analysis.bias.results import Check, MonitorBiasReport

@@ -5,8 +5,8 @@ from typing import get_args
 
 import click
 
-from judgewatch.analysis.agreement.items import Listing, ReviewedItem, reviewed_items, tuning_set
-from judgewatch.analysis.labelled import stray_labels
+from judgewatch.agreement.items import Listing, ReviewedItem, reviewed_items, tuning_set
+from judgewatch.agreement.labelled import stray_labels
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_line, print_table, say
 from judgewatch.model.errors import UsageError

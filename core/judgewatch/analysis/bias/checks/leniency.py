@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from judgewatch.analysis.agreement.wording import covers_words
+from judgewatch.agreement.wording import covers_words
 from judgewatch.analysis.bias import wording
 from judgewatch.analysis.bias.draft import Claim, Draft, examples
 from judgewatch.analysis.bias.evidence import (

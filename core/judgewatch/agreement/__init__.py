@@ -1,0 +1,1 @@
+"""Compares verdicts with reviewers' labels."""

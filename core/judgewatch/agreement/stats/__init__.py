@@ -1,0 +1,1 @@
+"""Estimates from sampled labels. No clock, store or user interface."""

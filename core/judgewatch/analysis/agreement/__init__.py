@@ -1,1 +1,0 @@
-"""Verdicts against reviewers' labels."""
