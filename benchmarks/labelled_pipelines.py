@@ -17,12 +17,12 @@ import pandas as pd
 
 from judgewatch.agreement.figures import agreement
 from judgewatch.agreement.label_sources import stored_batches
-from judgewatch.analysis.spot_checks.drawing import sample
 from judgewatch.model.batch import Batch
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import Verdict, stable_id
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.spot_checks.drawing import sample
 
 START, DAY = datetime(2026, 3, 2, tzinfo=UTC), timedelta(days=1)
 Days = tuple[int, int]

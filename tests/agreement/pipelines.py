@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from judgewatch.model.verdict import hash_of_content
-from tests.agreement.reviewing import label
+from tests.spot_checks.reviewing import label
 from tests.support.traffic import MONDAY, verdict
 
 SHAPES = ("single", "numbered", "redrafted", "staged", "chunked", "again", "reused", "nameless")

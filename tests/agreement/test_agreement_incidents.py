@@ -4,7 +4,7 @@ from judgewatch.agreement.incidents import agreement_incidents, open_agreement_i
 from judgewatch.incidents.listing import incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
-from tests.agreement.reviewing import ALL, reviewed
+from tests.spot_checks.reviewing import ALL, reviewed
 from tests.support.commands import run
 from tests.support.traffic import HOUR, MONDAY, configure, opened
 

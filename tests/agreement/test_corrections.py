@@ -14,9 +14,9 @@ from judgewatch.store.retention import erase_notes
 from judgewatch_ingest.files.importing import import_files
 from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.writers import table_bytes
-from tests.agreement.reviewing import ALL, cells, row
 from tests.emitters.sending import as_json, deliver, request, span
 from tests.files.helpers import load, stream
+from tests.spot_checks.reviewing import ALL, cells, row
 from tests.support.traffic import store, verdict
 
 CAUGHT, FALSE_BLOCK = (1, 0, 0, 0), (0, 0, 1, 0)

@@ -12,9 +12,9 @@ from judgewatch.agreement.incidents import open_agreement_incidents
 from judgewatch.agreement.stats.label_density import even_blocks
 from judgewatch.analysis.bias.findings import bias
 from judgewatch.analysis.remedies.panel import panels
-from judgewatch.analysis.spot_checks.drawing import sample
 from judgewatch.model.scope import Scope
-from tests.agreement.reviewing import ALL, label, row
+from judgewatch.spot_checks.drawing import sample
+from tests.spot_checks.reviewing import ALL, label, row
 from tests.support.traffic import HOUR, MONDAY, configure, store, verdict
 
 DAY = timedelta(days=1)

@@ -9,7 +9,7 @@ from judgewatch.agreement import wording
 from judgewatch.agreement.items import reviewed_items
 from judgewatch.agreement.labelled import labelled_verdicts
 from judgewatch.rates import lasting
-from tests.agreement.reviewing import ALL, cells, label, reviewed, row
+from tests.spot_checks.reviewing import ALL, cells, label, reviewed, row
 from tests.support.commands import run, run_json
 from tests.support.traffic import opened, store, verdicts
 

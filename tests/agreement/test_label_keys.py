@@ -3,8 +3,8 @@
 import pytest
 
 from judgewatch.model.label_keys import respelled, spellings
-from tests.agreement.reviewing import cells, label, row
 from tests.files.helpers import load
+from tests.spot_checks.reviewing import cells, label, row
 from tests.support.traffic import store, verdict
 
 TRACE, SPAN = "0af7651916cd43dd8448eb211c80319c", "00f067aa0ba902b7"

@@ -14,7 +14,7 @@ from judgewatch.model.batch import Batch, ParentRuling
 from judgewatch.rates import catalog as coverage
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.tables import ITEM_KEYS
-from tests.agreement.reviewing import label, reviewed
+from tests.spot_checks.reviewing import label, reviewed
 from tests.support.traffic import HOUR, MONDAY, store, verdict, verdicts
 
 

@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.agreement.reviewing import label, reviewed
+from tests.spot_checks.reviewing import label, reviewed
 from tests.support.browser import answer, give_name, page_text, settle, visit
 from tests.support.commands import run
 from tests.support.traffic import configure, opened, store, verdicts

@@ -14,12 +14,12 @@ from judgewatch.analysis.bias.findings import bias
 from judgewatch.analysis.health import data_health
 from judgewatch.analysis.remedies.compare import compare
 from judgewatch.analysis.remedies.panel import panels
-from judgewatch.analysis.spot_checks.drawing import sample
 from judgewatch.model.text import percent
 from judgewatch.rates.rates import rates
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.spot_checks.drawing import sample
 from tests.agreement.pipelines import CELLS, pipeline
-from tests.agreement.reviewing import ALL, cells, label, row
+from tests.spot_checks.reviewing import ALL, cells, label, row
 from tests.support.commands import run, run_json
 from tests.support.traffic import HOUR, MONDAY, configure, opened, store, verdict
 

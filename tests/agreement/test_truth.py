@@ -6,9 +6,9 @@ from judgewatch.agreement.figures import agreement
 from judgewatch.agreement.items import reviewed_items, reviewers, tuning_set
 from judgewatch.agreement.joined import joined
 from judgewatch.agreement.labelled import label_reach, stray_labels
-from judgewatch.analysis.spot_checks.disputes import disputes, settle
 from judgewatch.model.scope import Scope
-from tests.agreement.reviewing import ALL, cells, label, row
+from judgewatch.spot_checks.disputes import disputes, settle
+from tests.spot_checks.reviewing import ALL, cells, label, row
 from tests.support.commands import run, run_json
 from tests.support.traffic import HOUR, MONDAY, configure, opened, store, verdict
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from judgewatch.analysis.spot_checks.portable import with_chances
 from judgewatch.model.errors import UsageError
 from judgewatch.model.label import Label
 from judgewatch.model.scope import ALL_ENVIRONMENTS, Scope
 from judgewatch.model.verdict import VERDICT_SCHEMA, unpack_categories
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.spot_checks.portable import with_chances
 from judgewatch.store.tables import DECISION_COUNTS, LABEL_SCHEMA, verdicts
 
 # Names are as they were sent, so that the aliases in the settings can still be corrected.

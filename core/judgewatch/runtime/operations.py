@@ -22,6 +22,7 @@ _PACKAGES = (
     "judgewatch.incidents",
     "judgewatch.monitors",
     "judgewatch.agreement",
+    "judgewatch.spot_checks",
 )
 
 

@@ -4,10 +4,10 @@ import streamlit as st
 
 from judgewatch.agreement.figures import agreement, worst_first
 from judgewatch.agreement.votes import label_time
-from judgewatch.analysis.spot_checks.disputes import disputes
-from judgewatch.analysis.spot_checks.progress import BatchProgress, batches, weekly_labels
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
+from judgewatch.spot_checks.disputes import disputes
+from judgewatch.spot_checks.progress import BatchProgress, batches, weekly_labels
 from judgewatch_dashboard.parts.address import choice, current_scope, link, set_parameters
 from judgewatch_dashboard.parts.agreement_figures import peers_table
 from judgewatch_dashboard.parts.answer_form import refusal_part

@@ -5,9 +5,10 @@ from typing import Literal, cast
 
 import streamlit as st
 
-from judgewatch.analysis.spot_checks.blind import BlindItem
-from judgewatch.analysis.spot_checks.disputes import Dispute, settle, undo_settlement
-from judgewatch.analysis.spot_checks.review import (
+from judgewatch.model.label import Ruling
+from judgewatch.spot_checks.blind import BlindItem
+from judgewatch.spot_checks.disputes import Dispute, settle, undo_settlement
+from judgewatch.spot_checks.reviewing import (
     Answered,
     Turn,
     next_turn,
@@ -15,7 +16,6 @@ from judgewatch.analysis.spot_checks.review import (
     save_review,
     undo_review,
 )
-from judgewatch.model.label import Ruling
 from judgewatch_dashboard.parts.agreement_items import RULINGS, votes_part
 from judgewatch_dashboard.parts.answer_form import Answer, Button, answer_form, attempt
 from judgewatch_dashboard.parts.person import person

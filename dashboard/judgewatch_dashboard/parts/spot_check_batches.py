@@ -6,20 +6,20 @@ from functools import partial
 
 import streamlit as st
 
-from judgewatch.analysis.spot_checks.blind import blind_sheet
-from judgewatch.analysis.spot_checks.drawing import LARGEST_BATCH, sample
-from judgewatch.analysis.spot_checks.progress import (
-    BatchProgress,
-    Discard,
-    discard_batch,
-    restore_batch,
-)
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch.rates.rates import rates
+from judgewatch.spot_checks.blind import blind_sheet
+from judgewatch.spot_checks.drawing import LARGEST_BATCH, sample
+from judgewatch.spot_checks.progress import (
+    BatchProgress,
+    Discard,
+    discard_batch,
+    restore_batch,
+)
 from judgewatch_dashboard.parts.address import set_parameters, url_of
 from judgewatch_dashboard.parts.answer_form import attempt
 from judgewatch_dashboard.parts.filters import period_words

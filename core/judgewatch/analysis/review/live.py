@@ -13,13 +13,13 @@ from judgewatch.analysis.review.notes import notes_for
 from judgewatch.analysis.review.scorecard import scorecard
 from judgewatch.analysis.review.shapes import Closures, Review, Week
 from judgewatch.analysis.review.week import as_known, days_before
-from judgewatch.analysis.spot_checks.progress import weekly_labels
 from judgewatch.incidents.check import detection_status
 from judgewatch.incidents.listing import newest_verdict
 from judgewatch.model.calendar import Calendar, now
 from judgewatch.model.scope import FILTERS, Scope
 from judgewatch.rates.catalog import left_out
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.spot_checks.progress import weekly_labels
 
 
 def live_review(ws: Workspace, scope: Scope, week: Week) -> Review:

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from judgewatch.analysis.spot_checks.blind import blind_sheet
-from judgewatch.analysis.spot_checks.progress import batches, discard_batch, restore_batch
 from judgewatch.cli.options import Session, json_option, with_session
 from judgewatch.cli.output import print_json, print_line, print_table
 from judgewatch.cli.person import by_option
 from judgewatch.model.errors import UsageError
 from judgewatch.model.text import counted
+from judgewatch.spot_checks.blind import blind_sheet
+from judgewatch.spot_checks.progress import batches, discard_batch, restore_batch
 from judgewatch_ingest.files.writers import write_table
 
 _HEADER = ["Batch", "Drawn", "Items", "Labelled", "Skipped", "Await a second review", "Monitors"]

@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 import pyarrow as pa
 
-from judgewatch.analysis.spot_checks.blind import blind_sheet
-from judgewatch.analysis.spot_checks.drawing import LARGEST_BATCH, sample
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_table, say
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
+from judgewatch.spot_checks.blind import blind_sheet
+from judgewatch.spot_checks.drawing import LARGEST_BATCH, sample
 from judgewatch_ingest.files.writers import table_bytes, write_table
 
 

@@ -10,14 +10,14 @@ import pandas as pd
 from judgewatch.agreement.items import records
 from judgewatch.agreement.joined import joined
 from judgewatch.agreement.labelled import reviewed_verdicts
-from judgewatch.analysis.spot_checks.blind import BlindItem, blind_item
-from judgewatch.analysis.spot_checks.progress import UNDONE
-from judgewatch.analysis.spot_checks.review import anew, reviewer_name
 from judgewatch.model.errors import UsageError
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.spot_checks.blind import BlindItem, blind_item
+from judgewatch.spot_checks.progress import UNDONE
+from judgewatch.spot_checks.reviewing import anew, reviewer_name
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ import pyarrow as pa
 from judgewatch.agreement.items import records
 from judgewatch.agreement.joined import joined
 from judgewatch.agreement.label_intake import categories_to_name
-from judgewatch.analysis.spot_checks.progress import batch_named, tasks_of
 from judgewatch.model.label import SHEET_CATEGORIES
 from judgewatch.model.scope import EVERYTHING
 from judgewatch.model.spot_check import Draw
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.spot_checks.progress import batch_named, tasks_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,13 +6,13 @@ from dataclasses import replace
 import pytest
 
 from judgewatch.agreement.label_sources import stored_batches
-from judgewatch.analysis.spot_checks.disputes import disputes, settle, undo_settlement
-from judgewatch.analysis.spot_checks.drawing import sample
-from judgewatch.analysis.spot_checks.progress import batches, discard_batch, weekly_labels
-from judgewatch.analysis.spot_checks.review import next_turn, release_item, save_review, undo_review
 from judgewatch.model.errors import UsageError
-from tests.agreement.reviewing import ALL, cells, label, row
-from tests.agreement.test_spot_checks import answer, traffic
+from judgewatch.spot_checks.disputes import disputes, settle, undo_settlement
+from judgewatch.spot_checks.drawing import sample
+from judgewatch.spot_checks.progress import batches, discard_batch, weekly_labels
+from judgewatch.spot_checks.reviewing import next_turn, release_item, save_review, undo_review
+from tests.spot_checks.reviewing import ALL, cells, label, row
+from tests.spot_checks.test_spot_checks import answer, traffic
 from tests.support.commands import run, run_json
 from tests.support.traffic import HOUR, MONDAY, configure, opened, store, verdict
 

@@ -11,8 +11,6 @@ from judgewatch.agreement.joined import joined
 from judgewatch.agreement.label_sources import stored_batches
 from judgewatch.agreement.stats.allocation import allocate, round_at_random, split_between_monitors
 from judgewatch.agreement.units import units
-from judgewatch.analysis.spot_checks.progress import restore_batch
-from judgewatch.analysis.spot_checks.strata import Strata, candidates, stratify
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.scope import NOT_SET, Scope
@@ -20,6 +18,8 @@ from judgewatch.model.spot_check import NO_BAND, Draw, SpotCheck, Stratum
 from judgewatch.model.verdict import stable_id, unpack_categories
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.spot_checks.progress import restore_batch
+from judgewatch.spot_checks.strata import Strata, candidates, stratify
 
 LARGEST_BATCH = 100_000
 

@@ -7,15 +7,6 @@ from typing import Any
 from uuid import uuid4
 
 from judgewatch.agreement.votes import label_time
-from judgewatch.analysis.spot_checks.blind import BlindItem, blind_items, verdicts_of
-from judgewatch.analysis.spot_checks.progress import (
-    UNDONE,
-    BatchProgress,
-    Task,
-    batch_named,
-    progress_of,
-    tasks_of,
-)
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.label import ANONYMOUS, Label, Ruling
@@ -23,6 +14,15 @@ from judgewatch.model.text import clean_name, clean_text
 from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.spot_checks.blind import BlindItem, blind_items, verdicts_of
+from judgewatch.spot_checks.progress import (
+    UNDONE,
+    BatchProgress,
+    Task,
+    batch_named,
+    progress_of,
+    tasks_of,
+)
 
 HOLD_SECONDS = 600
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.agreement.reviewing import label
+from tests.spot_checks.reviewing import label
 from tests.support.browser import answer, give_name, page_text, settle, visit
 from tests.support.commands import Served, run_json
 from tests.support.traffic import configure, opened, store, verdict, verdicts

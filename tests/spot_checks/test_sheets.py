@@ -10,19 +10,19 @@ from openpyxl import load_workbook
 from judgewatch.agreement.label_sources import stored_batches
 from judgewatch.analysis.exports import export_labels
 from judgewatch.analysis.imports import undo_import
-from judgewatch.analysis.spot_checks.blind import blind_sheet
-from judgewatch.analysis.spot_checks.drawing import sample
-from judgewatch.analysis.spot_checks.progress import discard_batch
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
 from judgewatch.model.spot_check import NO_BAND, Draw, SpotCheck, Stratum
 from judgewatch.model.verdict import stable_id
 from judgewatch.runtime.client import LocalClient
+from judgewatch.spot_checks.blind import blind_sheet
+from judgewatch.spot_checks.drawing import sample
+from judgewatch.spot_checks.progress import discard_batch
 from judgewatch_ingest.files.importing import import_files
 from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.writers import FORMATS, table_bytes
-from tests.agreement.reviewing import ALL, row
 from tests.files.helpers import load, stream
+from tests.spot_checks.reviewing import ALL, row
 from tests.support.traffic import HOUR, MONDAY, configure, store, verdict, verdicts
 
 ANSWERS = ["bad", "good", "good", "good"]

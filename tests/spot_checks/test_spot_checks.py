@@ -8,14 +8,14 @@ import pytest
 from pytest import approx
 
 from judgewatch.agreement.labelled import labelled_verdicts
-from judgewatch.analysis.spot_checks import strata
-from judgewatch.analysis.spot_checks.drawing import sample
-from judgewatch.analysis.spot_checks.progress import batches, weekly_labels
-from judgewatch.analysis.spot_checks.review import next_turn, save_review, undo_review
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import stable_id
-from tests.agreement.reviewing import ALL, label, row
+from judgewatch.spot_checks import strata
+from judgewatch.spot_checks.drawing import sample
+from judgewatch.spot_checks.progress import batches, weekly_labels
+from judgewatch.spot_checks.reviewing import next_turn, save_review, undo_review
+from tests.spot_checks.reviewing import ALL, label, row
 from tests.support.commands import run, run_json
 from tests.support.traffic import HOUR, MONDAY, configure, opened, store, verdict
 
