@@ -10,9 +10,9 @@ from itertools import product
 import numpy as np
 
 from judgewatch.model.estimate import Estimate
+from judgewatch.remedies.stats.paired import Cell, PairedGap, paired_gap
+from judgewatch.remedies.stats.panel import quality
 from judgewatch.stats.means import Flags, Floats, usual_weight
-from judgewatch.stats.paired import Cell, PairedGap, paired_gap
-from judgewatch.stats.panel import quality
 
 ITEMS = 200_000
 # Recall and false-block rate. The first judge has 60% and 1%.

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from judgewatch.stats.generator_regression import (
+from judgewatch.remedies.stats.generator_regression import (
     Observations,
     beats_guessing,
     good_shares,

@@ -11,8 +11,8 @@ from judgewatch.agreement.figures import agreement
 from judgewatch.agreement.incidents import open_agreement_incidents
 from judgewatch.agreement.stats.label_density import even_blocks
 from judgewatch.analysis.bias.findings import bias
-from judgewatch.analysis.remedies.panel import panels
 from judgewatch.model.scope import Scope
+from judgewatch.remedies.panel import panels
 from judgewatch.spot_checks.drawing import sample
 from tests.spot_checks.reviewing import ALL, label, row
 from tests.support.traffic import HOUR, MONDAY, configure, store, verdict

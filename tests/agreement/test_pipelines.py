@@ -12,10 +12,10 @@ from judgewatch.agreement.label_sources import stored_batches
 from judgewatch.agreement.labelled import stray_labels
 from judgewatch.analysis.bias.findings import bias
 from judgewatch.analysis.health import data_health
-from judgewatch.analysis.remedies.compare import compare
-from judgewatch.analysis.remedies.panel import panels
 from judgewatch.model.text import percent
 from judgewatch.rates.rates import rates
+from judgewatch.remedies.compare import compare
+from judgewatch.remedies.panel import panels
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.spot_checks.drawing import sample
 from tests.agreement.pipelines import CELLS, pipeline

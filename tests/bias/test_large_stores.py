@@ -7,12 +7,12 @@ import pytest
 
 from judgewatch.analysis.bias import survey
 from judgewatch.analysis.bias.findings import bias
-from judgewatch.analysis.remedies import pairs
-from judgewatch.analysis.remedies.compare import compare
 from judgewatch.model.scope import Scope
 from judgewatch.rates import lasting as lasting_module
 from judgewatch.rates.lasting import lasting
 from judgewatch.rates.recent import newest_of_all
+from judgewatch.remedies import pairs
+from judgewatch.remedies.compare import compare
 from tests.bias.judged import check, graded, judge, label, report, ruling
 from tests.support.traffic import HOUR, MONDAY, configure, store, verdicts
 

@@ -1,18 +1,18 @@
 import pytest
 
-from judgewatch.analysis.remedies.canaries import RunOptions, canary_runs, record_canary_run
-from judgewatch.analysis.remedies.canary_incidents import canary_incidents
-from judgewatch.analysis.remedies.exemplars import (
+from judgewatch.model.errors import JudgewatchError
+from judgewatch.model.judging import Answer
+from judgewatch.model.label import Label
+from judgewatch.model.scope import Scope
+from judgewatch.remedies.canaries import RunOptions, canary_runs, record_canary_run
+from judgewatch.remedies.canary_incidents import canary_incidents
+from judgewatch.remedies.exemplars import (
     NewExemplar,
     add_exemplars,
     promotable_misses,
     promote_misses,
     remove_exemplars,
 )
-from judgewatch.model.errors import JudgewatchError
-from judgewatch.model.judging import Answer
-from judgewatch.model.label import Label
-from judgewatch.model.scope import Scope
 from tests.remedies.items import four_counts, judged
 from tests.support.commands import run, run_json
 from tests.support.traffic import HOUR, MONDAY, opened, store, verdict, verdicts

@@ -3,9 +3,9 @@ import csv
 import pytest
 from statsmodels.stats.contingency_tables import mcnemar
 
-from judgewatch.analysis.remedies.compare import compare
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
+from judgewatch.remedies.compare import compare
 from tests.remedies.items import four_counts, judged
 from tests.support.commands import run, run_json
 from tests.support.traffic import HOUR, MONDAY, opened, store, verdict

@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from judgewatch.judges.answers import read_answer
-from judgewatch.judges.endpoint import public_name
-from judgewatch.judges.running import answers, open_judge
 from judgewatch.model.errors import UsageError
 from judgewatch.model.judging import Cutoff, Question
+from judgewatch.remedies.judges.answers import read_answer
+from judgewatch.remedies.judges.endpoint import public_name
+from judgewatch.remedies.judges.running import answers, open_judge
 
 
 def ask(target, *contents, timeout=30, workers=1):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from judgewatch.analysis.remedies.generators import regressions
-from judgewatch.analysis.remedies.panel import monitor_groups, panels
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
+from judgewatch.remedies.generators import regressions
+from judgewatch.remedies.panel import monitor_groups, panels
 from tests.remedies.items import four_counts, judged
 from tests.support.commands import run, run_json
 from tests.support.traffic import configure, opened, store, verdict

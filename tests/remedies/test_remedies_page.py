@@ -1,8 +1,8 @@
 from playwright.sync_api import expect
 
-from judgewatch.analysis.remedies.canaries import RunOptions, record_canary_run
-from judgewatch.analysis.remedies.exemplars import NewExemplar, add_exemplars
 from judgewatch.model.judging import Answer
+from judgewatch.remedies.canaries import RunOptions, record_canary_run
+from judgewatch.remedies.exemplars import NewExemplar, add_exemplars
 from tests.remedies.items import judged
 from tests.support.browser import page_text, settle, visit
 from tests.support.traffic import HOUR, MONDAY, opened

@@ -8,9 +8,13 @@ from scipy.optimize import approx_fprime
 from statsmodels.stats.contingency_tables import mcnemar
 
 from benchmarks import panel_intervals, panel_regression
-from judgewatch.stats.generator_regression import good_shares, leave_one_out, loss_and_slope
-from judgewatch.stats.paired import Cell, paired_gap
-from judgewatch.stats.panel import majority_blocks, quality, veto_blocks
+from judgewatch.remedies.stats.generator_regression import (
+    good_shares,
+    leave_one_out,
+    loss_and_slope,
+)
+from judgewatch.remedies.stats.paired import Cell, paired_gap
+from judgewatch.remedies.stats.panel import majority_blocks, quality, veto_blocks
 
 counts = st.integers(0, 60)
 

@@ -5,8 +5,8 @@ from importlib import import_module
 
 import pytest
 
-from judgewatch.analysis.remedies.replayed import replayed_verdicts
 from judgewatch.model.scope import Scope
+from judgewatch.remedies.replayed import replayed_verdicts
 from tests.remedies.items import four_counts, judged
 from tests.support.commands import eventually, run, run_json
 from tests.support.traffic import opened

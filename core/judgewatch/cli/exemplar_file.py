@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from judgewatch.analysis.remedies.exemplars import Expectation, NewExemplar
 from judgewatch.model.decision import KNOWN_WORDS
 from judgewatch.model.errors import JudgewatchError
+from judgewatch.remedies.exemplars import Expectation, NewExemplar
 from judgewatch_ingest.files import cells
 from judgewatch_ingest.files.findings import CellError, Findings, shown
 from judgewatch_ingest.files.formats.chunk import column_key, is_blank

@@ -23,6 +23,7 @@ _PACKAGES = (
     "judgewatch.monitors",
     "judgewatch.agreement",
     "judgewatch.spot_checks",
+    "judgewatch.remedies",
 )
 
 

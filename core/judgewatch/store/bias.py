@@ -12,10 +12,10 @@ import sqlalchemy as sa
 
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
+from judgewatch.remedies.queries import items_of
 from judgewatch.store.buckets import bucket_key, bucket_starts
 from judgewatch.store.dialect import Expression, count_where, epoch_seconds
 from judgewatch.store.items import NEEDED, placed
-from judgewatch.store.remedies import items_of
 from judgewatch.store.tables import verdicts
 from judgewatch.store.verdicts import VerdictStore
 

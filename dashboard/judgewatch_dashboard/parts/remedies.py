@@ -4,14 +4,17 @@ from collections.abc import Iterable
 
 import streamlit as st
 
-from judgewatch.analysis.remedies.canaries import CanaryRun, canary_runs
-from judgewatch.analysis.remedies.compare import compare
-from judgewatch.analysis.remedies.contenders import JudgeName, judge_names
-from judgewatch.analysis.remedies.differences import Difference
-from judgewatch.analysis.remedies.exemplars import exemplars, promotable_misses, promote_misses
-from judgewatch.analysis.remedies.generators import regressions
-from judgewatch.analysis.remedies.panel import NO_PANEL, monitor_groups, panels
-from judgewatch.analysis.remedies.tables import (
+from judgewatch.model.scope import Scope
+from judgewatch.model.text import counted
+from judgewatch.remedies.canaries import CanaryRun, canary_runs
+from judgewatch.remedies.charts import canary_chart, panel_chart
+from judgewatch.remedies.compare import compare
+from judgewatch.remedies.contenders import JudgeName, judge_names
+from judgewatch.remedies.differences import Difference
+from judgewatch.remedies.exemplars import exemplars, promotable_misses, promote_misses
+from judgewatch.remedies.generators import regressions
+from judgewatch.remedies.panel import NO_PANEL, monitor_groups, panels
+from judgewatch.remedies.tables import (
     Table,
     comparison_counts,
     comparison_table,
@@ -21,9 +24,6 @@ from judgewatch.analysis.remedies.tables import (
     judge_table,
     rule_table,
 )
-from judgewatch.charts.remedies import canary_chart, panel_chart
-from judgewatch.model.scope import Scope
-from judgewatch.model.text import counted
 from judgewatch_dashboard.parts.address import choice, link, set_parameters
 from judgewatch_dashboard.parts.bias_text import with_code
 from judgewatch_dashboard.parts.person import person

@@ -31,10 +31,10 @@ from judgewatch.analysis.bias.results import (
 from judgewatch.analysis.bias.scores import scales
 from judgewatch.analysis.bias.survey import survey
 from judgewatch.analysis.bias.wording import size_text
-from judgewatch.analysis.remedies.replayed import replayed_verdicts
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.rates.lasting import lasting, remembered
+from judgewatch.remedies.replayed import replayed_verdicts
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.stats.means import Floats

@@ -22,11 +22,11 @@ from judgewatch.analysis.bias.peers import PeerViews, Places, Rulings, peer_view
 from judgewatch.analysis.bias.scale import Scale, scale_of
 from judgewatch.analysis.bias.scores import monitor_scores
 from judgewatch.analysis.bias.survey import Survey, with_peers
-from judgewatch.analysis.remedies.replayed import verdicts_on_labelled_items
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.rates.rates import rates
 from judgewatch.rates.recent import around
 from judgewatch.rates.series import monitor_categories
+from judgewatch.remedies.replayed import verdicts_on_labelled_items
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import bias as store
 from judgewatch.store.items import newest

@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 
 from judgewatch.agreement.label_sources import stored_batches
 from judgewatch.agreement.queries import verdicts_on_items_of
-from judgewatch.analysis.remedies.exemplars import exemplars
-from judgewatch.analysis.remedies.replayed import answer_records
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
+from judgewatch.remedies.exemplars import exemplars
+from judgewatch.remedies.replayed import answer_records
 from judgewatch.runtime.operations import routine
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import retention as queries

@@ -4,13 +4,22 @@ from pathlib import Path
 
 import click
 
-from judgewatch.analysis.remedies.canaries import (
+from judgewatch.cli.exemplar_file import read_exemplars
+from judgewatch.cli.judging import Calls, judge_options, judging_progress, then_call_the_judge
+from judgewatch.cli.options import Session, json_option, with_scope, with_session
+from judgewatch.cli.output import print_json, print_line, print_table, say
+from judgewatch.cli.person import by_option
+from judgewatch.model.errors import UsageError
+from judgewatch.model.judging import Cutoff, Direction
+from judgewatch.model.scope import Scope
+from judgewatch.model.text import counted
+from judgewatch.remedies.canaries import (
     RunOptions,
     canary_runs,
     plan_canaries,
     record_canary_run,
 )
-from judgewatch.analysis.remedies.exemplars import (
+from judgewatch.remedies.exemplars import (
     Added,
     NewExemplar,
     add_exemplars,
@@ -18,17 +27,8 @@ from judgewatch.analysis.remedies.exemplars import (
     promote_misses,
     remove_exemplars,
 )
-from judgewatch.analysis.remedies.tables import excerpt, failure_table
-from judgewatch.cli.exemplar_file import read_exemplars
-from judgewatch.cli.judging import Calls, judge_options, judging_progress, then_call_the_judge
-from judgewatch.cli.options import Session, json_option, with_scope, with_session
-from judgewatch.cli.output import print_json, print_line, print_table, say
-from judgewatch.cli.person import by_option
-from judgewatch.judges.running import answers, open_judge
-from judgewatch.model.errors import UsageError
-from judgewatch.model.judging import Cutoff, Direction
-from judgewatch.model.scope import Scope
-from judgewatch.model.text import counted
+from judgewatch.remedies.judges.running import answers, open_judge
+from judgewatch.remedies.tables import excerpt, failure_table
 from judgewatch.runtime.client import Client
 
 

@@ -6,17 +6,17 @@ from pathlib import Path
 import click
 import pyarrow as pa
 
-from judgewatch.analysis.remedies.compare import MOST_DIFFERENCES, Comparison, compare
-from judgewatch.analysis.remedies.differences import Difference
-from judgewatch.analysis.remedies.tables import (
-    comparison_counts,
-    comparison_table,
-    difference_table,
-)
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_line, print_table, say
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
+from judgewatch.remedies.compare import MOST_DIFFERENCES, Comparison, compare
+from judgewatch.remedies.differences import Difference
+from judgewatch.remedies.tables import (
+    comparison_counts,
+    comparison_table,
+    difference_table,
+)
 from judgewatch_ingest.files.writers import format_of, write_table
 
 _SHOWN = 20

@@ -2,12 +2,12 @@
 
 import click
 
-from judgewatch.analysis.remedies.generators import Regression, regressions
-from judgewatch.analysis.remedies.panel import NO_PANEL, Panel, panel_judges, panel_rules, panels
-from judgewatch.analysis.remedies.tables import generator_table, judge_table, rule_table
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_line, print_table, say
 from judgewatch.model.scope import Scope
+from judgewatch.remedies.generators import Regression, regressions
+from judgewatch.remedies.panel import NO_PANEL, Panel, panel_judges, panel_rules, panels
+from judgewatch.remedies.tables import generator_table, judge_table, rule_table
 
 _PARTS = ("rules", "judges", "regression")
 

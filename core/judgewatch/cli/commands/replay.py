@@ -9,16 +9,6 @@ from itertools import islice
 
 import click
 
-from judgewatch.analysis.remedies.replay import (
-    Replay,
-    ReplayPlan,
-    ReplayRequest,
-    delete_replay,
-    plan_replay,
-    record_answers,
-    replays,
-)
-from judgewatch.analysis.remedies.replayed import REPLAY_MARK
 from judgewatch.cli.judging import (
     Calls,
     judge_options,
@@ -28,13 +18,23 @@ from judgewatch.cli.judging import (
 )
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_line, print_table, say
-from judgewatch.judges.endpoint import public_name
-from judgewatch.judges.running import answers, open_judge
 from judgewatch.model.errors import UsageError
 from judgewatch.model.judging import Answer, Cutoff, Direction
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch.model.verdict import stable_id
+from judgewatch.remedies.judges.endpoint import public_name
+from judgewatch.remedies.judges.running import answers, open_judge
+from judgewatch.remedies.replay import (
+    Replay,
+    ReplayPlan,
+    ReplayRequest,
+    delete_replay,
+    plan_replay,
+    record_answers,
+    replays,
+)
+from judgewatch.remedies.replayed import REPLAY_MARK
 from judgewatch.runtime.client import Client
 
 _SAVE_SECONDS = 3

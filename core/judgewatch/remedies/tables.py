@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from judgewatch.analysis.remedies.canaries import CanaryRun, Fault
-from judgewatch.analysis.remedies.compare import LEVEL, Comparison
-from judgewatch.analysis.remedies.generators import Regression
-from judgewatch.analysis.remedies.panel import Panel
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.text import counted, percent, percent_range
-from judgewatch.stats.paired import PairedGap
-from judgewatch.stats.panel import Quality
+from judgewatch.remedies.canaries import CanaryRun, Fault
+from judgewatch.remedies.compare import LEVEL, Comparison
+from judgewatch.remedies.generators import Regression
+from judgewatch.remedies.panel import Panel
+from judgewatch.remedies.stats.paired import PairedGap
+from judgewatch.remedies.stats.panel import Quality
 
 _EXCERPT = 70
 _QUALITY = ("Bad items caught", "False block rate", "Bad blocked", "Bad allowed", "Good blocked")

@@ -8,7 +8,13 @@ import pandas as pd
 
 from judgewatch.agreement.label_sources import stored_batches
 from judgewatch.agreement.labelled import labelled_verdicts
-from judgewatch.analysis.remedies.replayed import (
+from judgewatch.model.calendar import now
+from judgewatch.model.errors import JudgewatchError, UsageError
+from judgewatch.model.judging import NO_CUTOFF, Answer, Cutoff, Question
+from judgewatch.model.scope import Scope
+from judgewatch.model.text import CUT_MARK, clean_name
+from judgewatch.remedies.queries import random_with_content, verdicts_by
+from judgewatch.remedies.replayed import (
     REPLAY_MARK,
     Candidate,
     answer_records,
@@ -19,15 +25,9 @@ from judgewatch.analysis.remedies.replayed import (
     sample_records,
     stored_candidates,
 )
-from judgewatch.model.calendar import now
-from judgewatch.model.errors import JudgewatchError, UsageError
-from judgewatch.model.judging import NO_CUTOFF, Answer, Cutoff, Question
-from judgewatch.model.scope import Scope
-from judgewatch.model.text import CUT_MARK, clean_name
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.prepare import REDACTED
-from judgewatch.store.remedies import random_with_content, verdicts_by
 
 _ASKED = ("verdict_id", "item_id", "monitor", "content", "user_input", "stage")
 

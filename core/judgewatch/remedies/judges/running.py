@@ -10,13 +10,13 @@ from queue import Empty, SimpleQueue
 
 import httpx
 
-from judgewatch.judges.answers import read_answer
-from judgewatch.judges.endpoint import endpoint_judge, is_endpoint
-from judgewatch.judges.function import Judge, function_judge
 from judgewatch.model.decision import Decision
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.judging import Answer, Question, failure
 from judgewatch.model.text import clean_text
+from judgewatch.remedies.judges.answers import read_answer
+from judgewatch.remedies.judges.endpoint import endpoint_judge, is_endpoint
+from judgewatch.remedies.judges.function import Judge, function_judge
 
 
 def open_judge(target: str, timeout: float, purpose: str) -> AbstractContextManager[Judge]:

@@ -11,20 +11,20 @@ import pandas as pd
 
 from judgewatch.agreement.stats.estimates import share_estimate
 from judgewatch.agreement.stats.sampled_share import weighted_share
-from judgewatch.analysis.remedies.contenders import Contender, cached_for
-from judgewatch.analysis.remedies.panel import member_groups
-from judgewatch.analysis.remedies.shared_labels import SharedLabels, shared_labels
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
-from judgewatch.runtime.operations import operation
-from judgewatch.runtime.workspace import Workspace
-from judgewatch.stats.generator_regression import (
+from judgewatch.remedies.contenders import Contender, cached_for
+from judgewatch.remedies.panel import member_groups
+from judgewatch.remedies.shared_labels import SharedLabels, shared_labels
+from judgewatch.remedies.stats.generator_regression import (
     Observations,
     beats_guessing,
     good_shares,
     leave_one_out,
 )
+from judgewatch.runtime.operations import operation
+from judgewatch.runtime.workspace import Workspace
 
 LEAST_LABELS = 50
 LEAST_LABELLED_GENERATORS = 3

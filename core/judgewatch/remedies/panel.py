@@ -9,15 +9,21 @@ from typing import Literal
 import pandas as pd
 
 from judgewatch.agreement.labelled import reviewed_verdicts
-from judgewatch.analysis.remedies.contenders import STALE_SECONDS, Contender, cached_for, contender
-from judgewatch.analysis.remedies.shared_labels import SharedLabels, shared_labels
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent, percent_range
+from judgewatch.remedies.contenders import STALE_SECONDS, Contender, cached_for, contender
+from judgewatch.remedies.shared_labels import SharedLabels, shared_labels
+from judgewatch.remedies.stats.panel import (
+    Quality,
+    majority_blocks,
+    majority_size,
+    quality,
+    veto_blocks,
+)
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
-from judgewatch.stats.panel import Quality, majority_blocks, majority_size, quality, veto_blocks
 
 NO_PANEL = (
     "No two monitors share labelled items. Send a second judge's verdicts under the same item"

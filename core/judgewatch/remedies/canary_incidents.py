@@ -5,13 +5,13 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
-from judgewatch.analysis.remedies.canaries import StoredRun, stored_runs
-from judgewatch.analysis.remedies.exemplars import Exemplar, all_exemplars
 from judgewatch.incidents.sources import incident_source
 from judgewatch.model.cause import Cause
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
+from judgewatch.remedies.canaries import StoredRun, stored_runs
+from judgewatch.remedies.exemplars import Exemplar, all_exemplars
 from judgewatch.runtime.workspace import Workspace
 
 _NAMED = 5

@@ -9,13 +9,13 @@ import pandas as pd
 from judgewatch.agreement.figures import agreement
 from judgewatch.agreement.labelled import labelled_verdicts
 from judgewatch.agreement.wording import partial_note
-from judgewatch.analysis.remedies.contenders import Contender, among
-from judgewatch.analysis.remedies.replayed import verdicts_on_labelled_items
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
+from judgewatch.remedies.contenders import Contender, among
+from judgewatch.remedies.queries import RULING, paired
+from judgewatch.remedies.replayed import verdicts_on_labelled_items
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.stats.means import Flags, Floats
-from judgewatch.store.remedies import RULING, paired
 
 _COLUMNS = [*RULING, "monitor", "truth", "bad", "sample_weight"]
 _THEIRS = ["decision_theirs", "verdict_id_theirs"]

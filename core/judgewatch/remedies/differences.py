@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from judgewatch.analysis.remedies.contenders import Contender, among
-from judgewatch.analysis.remedies.replayed import answers_of, verdicts_on_labelled_items
 from judgewatch.model.decision import Decision
 from judgewatch.model.text import clean_text
 from judgewatch.rates.recent import around, widened
+from judgewatch.remedies.contenders import Contender, among
+from judgewatch.remedies.queries import verdicts_by
+from judgewatch.remedies.replayed import answers_of, verdicts_on_labelled_items
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store.remedies import verdicts_by
 
 _SHOWN_CHARS = 1000
 _SAID = ("verdict_id", "score", "explanation", "content")

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from judgewatch.analysis.remedies.exemplars import Exemplar, Expectation, all_exemplars, exemplars
-from judgewatch.analysis.remedies.replay import check_cutoff
-from judgewatch.analysis.remedies.replayed import cutoff_for, decided, fit_to_store
 from judgewatch.model.calendar import now
 from judgewatch.model.decision import Decision
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.judging import NO_CUTOFF, Answer, Cutoff, Question, failure
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import clean_name, clean_text, counted
+from judgewatch.remedies.exemplars import Exemplar, Expectation, all_exemplars, exemplars
+from judgewatch.remedies.replay import check_cutoff
+from judgewatch.remedies.replayed import cutoff_for, decided, fit_to_store
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.state import Collection

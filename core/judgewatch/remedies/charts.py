@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import plotly.graph_objects as go
 
-from judgewatch.analysis.remedies.canaries import CanaryRun
-from judgewatch.analysis.remedies.panel import JudgeRow, Panel, RuleRow
 from judgewatch.chart_style import LIGHT, Palette, chart_text, styled
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.text import percent, percent_range
+from judgewatch.remedies.canaries import CanaryRun
+from judgewatch.remedies.panel import JudgeRow, Panel, RuleRow
 
 _MOST_NAMED = 4  # More judges' names would cover one another.
 _MOST_VERSION_LINES = 6

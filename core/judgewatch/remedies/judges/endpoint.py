@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import httpx
 
-from judgewatch.judges.function import Judge
 from judgewatch.model.errors import JudgewatchError, UsageError
+from judgewatch.remedies.judges.function import Judge
 
 TOKEN_VARIABLE = "JUDGEWATCH_JUDGE_TOKEN"
 _ANSWER_LIMIT = 2**20

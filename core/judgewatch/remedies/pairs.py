@@ -5,13 +5,13 @@ from datetime import timedelta
 
 import pandas as pd
 
-from judgewatch.analysis.remedies.contenders import Contender, among
-from judgewatch.analysis.remedies.replayed import rulings_of, sample_records
 from judgewatch.model.scope import Scope
 from judgewatch.rates.lasting import lasting
 from judgewatch.rates.recent import newest_of_all, verdicts_in, widened
+from judgewatch.remedies.contenders import Contender, among
+from judgewatch.remedies.queries import differing_pairs, paired, shared_counts
+from judgewatch.remedies.replayed import rulings_of, sample_records
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store.remedies import differing_pairs, paired, shared_counts
 
 RECENT_VERDICTS = 25_000
 _SLACK = timedelta(minutes=5)  # Between two judges' verdicts on one request.

@@ -11,10 +11,10 @@ from judgewatch.model.scope import Scope
 from judgewatch.model.text import clean_text
 from judgewatch.model.verdict import stable_id
 from judgewatch.rates.lasting import lasting
+from judgewatch.remedies.queries import RULING, verdicts_by
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.items import NEEDED, newest, with_places
 from judgewatch.store.prepare import REDACTED
-from judgewatch.store.remedies import RULING, verdicts_by
 from judgewatch.store.state import Collection
 
 REPLAY_MARK = "replay:"

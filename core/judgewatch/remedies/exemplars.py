@@ -8,13 +8,13 @@ from typing import Literal
 import pandas as pd
 
 from judgewatch.agreement.labelled import reviewed_verdicts
-from judgewatch.analysis.remedies.replay import is_altered
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import TEXT_LIMIT, clean_name, clean_text
 from judgewatch.model.verdict import stable_id
+from judgewatch.remedies.replay import is_altered
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.state import Collection

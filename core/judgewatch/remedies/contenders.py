@@ -7,7 +7,11 @@ from typing import TypeVar
 
 import pandas as pd
 
-from judgewatch.analysis.remedies.replayed import (
+from judgewatch.model.errors import UsageError
+from judgewatch.model.scope import NOT_SET, Scope
+from judgewatch.rates.catalog import catalog
+from judgewatch.remedies.queries import RULING, items_of
+from judgewatch.remedies.replayed import (
     REPLAY_MARK,
     Candidate,
     answers_of,
@@ -15,12 +19,8 @@ from judgewatch.analysis.remedies.replayed import (
     stored_candidates,
     verdicts_on_labelled_items,
 )
-from judgewatch.model.errors import UsageError
-from judgewatch.model.scope import NOT_SET, Scope
-from judgewatch.rates.catalog import catalog
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store.remedies import RULING, items_of
 
 T = TypeVar("T")
 DECIDED = ("block", "allow")

@@ -5,17 +5,17 @@ from typing import Literal
 
 import pandas as pd
 
-from judgewatch.analysis.remedies.contenders import DECIDED, Contender, cached_for, contender
-from judgewatch.analysis.remedies.differences import Difference, differences
-from judgewatch.analysis.remedies.pairs import PAIR_COLUMNS, count_pairs, shared_pairs
-from judgewatch.analysis.remedies.shared_labels import SharedLabels, shared_labels
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent
+from judgewatch.remedies.contenders import DECIDED, Contender, cached_for, contender
+from judgewatch.remedies.differences import Difference, differences
+from judgewatch.remedies.pairs import PAIR_COLUMNS, count_pairs, shared_pairs
+from judgewatch.remedies.shared_labels import SharedLabels, shared_labels
+from judgewatch.remedies.stats.paired import Cell, PairedGap, paired_gap
+from judgewatch.remedies.stats.panel import Quality, quality
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.stats.paired import Cell, PairedGap, paired_gap
-from judgewatch.stats.panel import Quality, quality
 
 Outcome = Literal["better", "worse", "trade_off", "no_clear_difference", "unknown"]
 MOST_DIFFERENCES = 100_000

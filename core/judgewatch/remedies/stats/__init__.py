@@ -1,0 +1,1 @@
+"""Voting rules, paired tests and regressions. No clock, store or user interface."""
