@@ -12,12 +12,12 @@ from collections import Counter
 from dataclasses import replace
 
 from benchmarks.bias_world import JUDGE, World, simulate
-from judgewatch.analysis.bias.findings import bias
-from judgewatch.analysis.bias.results import Check
-from judgewatch.analysis.bias.wording import size_text
+from judgewatch.bias.findings import bias
+from judgewatch.bias.results import Check
+from judgewatch.bias.stats.shares import Share
+from judgewatch.bias.wording import size_text
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.stats.bias.shares import Share
 
 MOST_ACCUSED, LEAST_FOUND = 0.05, 0.8
 SAMPLED = (100, 200)

@@ -10,7 +10,7 @@ import pytest
 from judgewatch.agreement.figures import agreement
 from judgewatch.agreement.incidents import open_agreement_incidents
 from judgewatch.agreement.stats.label_density import even_blocks
-from judgewatch.analysis.bias.findings import bias
+from judgewatch.bias.findings import bias
 from judgewatch.model.scope import Scope
 from judgewatch.remedies.panel import panels
 from judgewatch.spot_checks.drawing import sample

@@ -1,6 +1,6 @@
 """Builds small stores for the bias checks."""
 
-from judgewatch.analysis.bias.findings import bias
+from judgewatch.bias.findings import bias
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
 from tests.support.traffic import store, verdict

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import bias as benchmark
 from benchmarks.bias_world import World
-from judgewatch.analysis.bias.findings import bias, bias_findings
+from judgewatch.bias.findings import bias, bias_findings
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.workspace import Workspace
 from tests.bias.judged import check, graded, judge, label, report, ruling

@@ -12,18 +12,18 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from judgewatch.stats.bias import drift
-from judgewatch.stats.bias.length import length_gap
-from judgewatch.stats.bias.leniency import decision_gap
-from judgewatch.stats.bias.multiplicity import holm
-from judgewatch.stats.bias.roc import auc, auc_interval, roc
-from judgewatch.stats.bias.self_preference import (
+from judgewatch.bias.stats import drift
+from judgewatch.bias.stats.length import length_gap
+from judgewatch.bias.stats.leniency import decision_gap
+from judgewatch.bias.stats.multiplicity import holm
+from judgewatch.bias.stats.roc import auc, auc_interval, roc
+from judgewatch.bias.stats.self_preference import (
     move_together,
     own_score_bonus,
     peer_adjusted_gap,
     raw_gap,
 )
-from judgewatch.stats.bias.shares import Share, WeightedShare, sign_test
+from judgewatch.bias.stats.shares import Share, WeightedShare, sign_test
 from judgewatch.stats.means import adjusted_gap, weighted_gap, weighted_mean
 
 

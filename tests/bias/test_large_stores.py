@@ -5,8 +5,8 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from judgewatch.analysis.bias import survey
-from judgewatch.analysis.bias.findings import bias
+from judgewatch.bias import survey
+from judgewatch.bias.findings import bias
 from judgewatch.model.scope import Scope
 from judgewatch.rates import lasting as lasting_module
 from judgewatch.rates.lasting import lasting

@@ -1,9 +1,9 @@
 import pytest
 from pydantic import ValidationError
 
-from judgewatch.analysis.bias.families import family_of
+from judgewatch.bias.families import family_of
+from judgewatch.bias.stats.praise import read_explanations
 from judgewatch.settings.bias import BiasSettings, MonitorBias
-from judgewatch.stats.bias.praise import read_explanations
 
 
 def signs(explanation, content=None):

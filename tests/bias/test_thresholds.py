@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from judgewatch.agreement.labelled import labelled_verdicts
-from judgewatch.analysis.bias.findings import thresholds
-from judgewatch.analysis.bias.score_curve import halves
+from judgewatch.bias.findings import thresholds
+from judgewatch.bias.score_curve import halves
 from judgewatch.model.scope import Scope
 from judgewatch.rates.rates import rates
 from tests.bias.judged import check, graded, judge, label, ruling

@@ -24,6 +24,7 @@ _PACKAGES = (
     "judgewatch.agreement",
     "judgewatch.spot_checks",
     "judgewatch.remedies",
+    "judgewatch.bias",
 )
 
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from judgewatch.analysis.bias.findings import bias
+from judgewatch.bias.findings import bias
 from judgewatch_dashboard.parts.address import choice
 from judgewatch_dashboard.parts.bias_monitor import monitor_bias
 from judgewatch_dashboard.parts.bias_overview import bias_overview

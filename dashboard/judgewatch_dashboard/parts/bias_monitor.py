@@ -3,11 +3,10 @@
 import streamlit as st
 
 from judgewatch.agreement.wording import partial_note
-from judgewatch.analysis.bias import summary
-from judgewatch.analysis.bias.findings import thresholds
-from judgewatch.analysis.bias.results import Check, Example, MonitorBiasReport, ScoreSpread
-from judgewatch.analysis.bias.wording import size_text
-from judgewatch.charts import bias as charts
+from judgewatch.bias import charts, summary
+from judgewatch.bias.findings import thresholds
+from judgewatch.bias.results import Check, Example, MonitorBiasReport, ScoreSpread
+from judgewatch.bias.wording import size_text
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import percent
 from judgewatch_dashboard.parts.address import choice, link

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from judgewatch.analysis.bias import summary
-from judgewatch.analysis.bias.results import MonitorBiasReport
-from judgewatch.analysis.bias.wording import size_text
+from judgewatch.bias import summary
+from judgewatch.bias.results import MonitorBiasReport
+from judgewatch.bias.wording import size_text
 from judgewatch.model.text import counted
 from judgewatch_dashboard.parts.address import link, url_of
 from judgewatch_dashboard.parts.text import conclusion, md, md_link, page_of, state_badge, table

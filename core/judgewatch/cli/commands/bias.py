@@ -3,10 +3,10 @@
 import click
 
 from judgewatch.agreement.wording import partial_note
-from judgewatch.analysis.bias import summary
-from judgewatch.analysis.bias.findings import bias
-from judgewatch.analysis.bias.results import Check, MonitorBiasReport
-from judgewatch.analysis.bias.wording import size_text
+from judgewatch.bias import summary
+from judgewatch.bias.findings import bias
+from judgewatch.bias.results import Check, MonitorBiasReport
+from judgewatch.bias.wording import size_text
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_line, print_table
 from judgewatch.model.scope import Scope

@@ -2,9 +2,9 @@
 
 import click
 
-from judgewatch.analysis.bias.findings import thresholds
-from judgewatch.analysis.bias.results import ThresholdPoint, Thresholds
-from judgewatch.analysis.bias.wording import direction_sentence, size_text
+from judgewatch.bias.findings import thresholds
+from judgewatch.bias.results import ThresholdPoint, Thresholds
+from judgewatch.bias.wording import direction_sentence, size_text
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_line, print_table
 from judgewatch.model.scope import Scope

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from judgewatch.analysis.bias.evidence import Evidence, flags, numbers
-from judgewatch.analysis.bias.scale import Scale
+from judgewatch.bias.evidence import Evidence, flags, numbers
+from judgewatch.bias.scale import Scale
+from judgewatch.bias.stats.self_preference import catches_bad_items, move_together
 from judgewatch.settings.schema import Settings
-from judgewatch.stats.bias.self_preference import catches_bad_items, move_together
 from judgewatch.stats.means import Flags, Floats
 from judgewatch.store.items import TELLING
 

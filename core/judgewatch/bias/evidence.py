@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from judgewatch.agreement.row import AgreementRow
-from judgewatch.analysis.bias.results import AttemptPasses, ScoreSpread
-from judgewatch.analysis.bias.scale import Scale
+from judgewatch.bias.results import AttemptPasses, ScoreSpread
+from judgewatch.bias.scale import Scale
+from judgewatch.bias.stats.shares import Share
 from judgewatch.model.calendar import Calendar
 from judgewatch.settings.schema import MonitorSettings
-from judgewatch.stats.bias.shares import Share
 from judgewatch.stats.means import Flags, Floats
 
 MIN_LABELS = 30

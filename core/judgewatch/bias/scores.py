@@ -2,19 +2,19 @@
 
 import pandas as pd
 
-from judgewatch.analysis.bias.draft import MAX_EXAMPLES
-from judgewatch.analysis.bias.evidence import Scores
-from judgewatch.analysis.bias.results import ScoreBin, ScoreSpread, ScoreWeek
-from judgewatch.analysis.bias.scale import USUAL_TOPS, Scale, direction_of, usual_ends
+from judgewatch.bias import queries as store
+from judgewatch.bias.correction import MAX_EXAMPLES
+from judgewatch.bias.evidence import Scores
+from judgewatch.bias.results import ScoreBin, ScoreSpread, ScoreWeek
+from judgewatch.bias.scale import USUAL_TOPS, Scale, direction_of, usual_ends
+from judgewatch.bias.stats.shares import Share
 from judgewatch.model.calendar import now
 from judgewatch.model.judging import Direction
 from judgewatch.model.scope import Scope
 from judgewatch.rates.lasting import lasting
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import MonitorSettings
-from judgewatch.stats.bias.shares import Share
 from judgewatch.stats.means import Effect
-from judgewatch.store import bias as store
 
 _BINS = 20
 

@@ -5,10 +5,10 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.bias import wording
-from judgewatch.analysis.bias.checks.leniency import LEAST_SCORE_GAP
-from judgewatch.analysis.bias.draft import Claim, Draft, examples
-from judgewatch.analysis.bias.evidence import (
+from judgewatch.bias import wording
+from judgewatch.bias.checks.leniency import LEAST_SCORE_GAP
+from judgewatch.bias.correction import Claim, Draft, examples
+from judgewatch.bias.evidence import (
     MIN_GROUP,
     Evidence,
     Scores,
@@ -16,13 +16,13 @@ from judgewatch.analysis.bias.evidence import (
     flags,
     numbers,
 )
-from judgewatch.analysis.bias.results import Figure
-from judgewatch.analysis.bias.reviewer_scores import people_scored, scored_by_both
-from judgewatch.analysis.bias.scale import TOP, Scale
-from judgewatch.analysis.bias.score_curve import scored_labels, separation
+from judgewatch.bias.results import Figure
+from judgewatch.bias.reviewer_scores import people_scored, scored_by_both
+from judgewatch.bias.scale import TOP, Scale
+from judgewatch.bias.score_curve import scored_labels, separation
+from judgewatch.bias.stats import drift
+from judgewatch.bias.stats.roc import auc, auc_interval
 from judgewatch.model.text import percent
-from judgewatch.stats.bias import drift
-from judgewatch.stats.bias.roc import auc, auc_interval
 
 _MIN_SCORES = 30
 _CROWDED = 0.7

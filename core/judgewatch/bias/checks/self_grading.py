@@ -1,10 +1,10 @@
 """Does the judge grade its own model, or its own family?"""
 
-from judgewatch.analysis.bias import wording
-from judgewatch.analysis.bias.draft import Claim, Draft, examples
-from judgewatch.analysis.bias.evidence import Evidence
-from judgewatch.analysis.bias.families import model_name
-from judgewatch.analysis.bias.results import Figure
+from judgewatch.bias import wording
+from judgewatch.bias.correction import Claim, Draft, examples
+from judgewatch.bias.evidence import Evidence
+from judgewatch.bias.families import model_name
+from judgewatch.bias.results import Figure
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.text import percent
 

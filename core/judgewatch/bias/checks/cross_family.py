@@ -2,21 +2,21 @@
 
 import pandas as pd
 
-from judgewatch.analysis.bias import wording
-from judgewatch.analysis.bias.checks.leniency import LEAST_SCORE_GAP
-from judgewatch.analysis.bias.draft import MAX_EXAMPLES, Claim, Draft, examples
-from judgewatch.analysis.bias.evidence import (
+from judgewatch.bias import wording
+from judgewatch.bias.checks.leniency import LEAST_SCORE_GAP
+from judgewatch.bias.correction import MAX_EXAMPLES, Claim, Draft, examples
+from judgewatch.bias.evidence import (
     MIN_LABELS,
     Evidence,
     both_sides,
     flags,
     numbers,
 )
-from judgewatch.analysis.bias.peers import listed, second_judge_needed
-from judgewatch.analysis.bias.results import Example, Figure
-from judgewatch.analysis.bias.reviewer_scores import scored_by_both
+from judgewatch.bias.peers import listed, second_judge_needed
+from judgewatch.bias.results import Example, Figure
+from judgewatch.bias.reviewer_scores import scored_by_both
+from judgewatch.bias.stats.self_preference import own_score_bonus
 from judgewatch.model.text import counted
-from judgewatch.stats.bias.self_preference import own_score_bonus
 from judgewatch.stats.means import Effect, weighted_mean
 
 _MIN_ITEMS = 20

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from judgewatch.analysis.bias.results import Check, CheckName, MonitorBiasReport, Status
+from judgewatch.bias.results import Check, CheckName, MonitorBiasReport, Status
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.text import counted, percent
 

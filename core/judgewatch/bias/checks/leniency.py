@@ -3,9 +3,9 @@
 import pandas as pd
 
 from judgewatch.agreement.wording import covers_words
-from judgewatch.analysis.bias import wording
-from judgewatch.analysis.bias.draft import Claim, Draft, examples
-from judgewatch.analysis.bias.evidence import (
+from judgewatch.bias import wording
+from judgewatch.bias.correction import Claim, Draft, examples
+from judgewatch.bias.evidence import (
     MIN_LABELS,
     Evidence,
     allowed,
@@ -13,14 +13,14 @@ from judgewatch.analysis.bias.evidence import (
     flags,
     numbers,
 )
-from judgewatch.analysis.bias.results import Figure
-from judgewatch.analysis.bias.reviewer_scores import (
+from judgewatch.bias.results import Figure
+from judgewatch.bias.reviewer_scores import (
     SET_REVIEWER_SCALE,
     people_scored,
     scored_by_both,
 )
+from judgewatch.bias.stats.leniency import decision_gap
 from judgewatch.model.text import counted, percent
-from judgewatch.stats.bias.leniency import decision_gap
 from judgewatch.stats.means import weighted_mean
 
 # A gap matters from 5 points, or from a fifth of the larger rate where the rates are low.

@@ -1,6 +1,6 @@
 """Sizes in words, and the remedies that several checks share."""
 
-from judgewatch.analysis.bias.results import Unit
+from judgewatch.bias.results import Unit
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.judging import Direction
 from judgewatch.model.text import percent

@@ -14,21 +14,21 @@ from judgewatch.agreement.labelled import weighted
 from judgewatch.agreement.row import AgreementRow
 from judgewatch.agreement.series import MonitorAgreement
 from judgewatch.agreement.study import Study
-from judgewatch.analysis.bias import repeats
-from judgewatch.analysis.bias.draft import MAX_EXAMPLES
-from judgewatch.analysis.bias.evidence import Evidence, Pairing, allowed, flags, numbers
-from judgewatch.analysis.bias.families import family_of
-from judgewatch.analysis.bias.peers import PeerViews, Places, Rulings, peer_views
-from judgewatch.analysis.bias.scale import Scale, scale_of
-from judgewatch.analysis.bias.scores import monitor_scores
-from judgewatch.analysis.bias.survey import Survey, with_peers
+from judgewatch.bias import queries as store
+from judgewatch.bias import repeats
+from judgewatch.bias.correction import MAX_EXAMPLES
+from judgewatch.bias.evidence import Evidence, Pairing, allowed, flags, numbers
+from judgewatch.bias.families import family_of
+from judgewatch.bias.peers import PeerViews, Places, Rulings, peer_views
+from judgewatch.bias.scale import Scale, scale_of
+from judgewatch.bias.scores import monitor_scores
+from judgewatch.bias.survey import Survey, with_peers
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.rates.rates import rates
 from judgewatch.rates.recent import around
 from judgewatch.rates.series import monitor_categories
 from judgewatch.remedies.replayed import verdicts_on_labelled_items
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store import bias as store
 from judgewatch.store.items import newest
 
 _MOST_REPLAYED = 10_000

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.bias import score_curve, wording
-from judgewatch.analysis.bias.draft import Claim, Draft, examples
-from judgewatch.analysis.bias.evidence import Evidence, allowed, both_sides, decided, flags, numbers
-from judgewatch.analysis.bias.results import Figure
-from judgewatch.analysis.bias.scale import Scale
+from judgewatch.bias import score_curve, wording
+from judgewatch.bias.correction import Claim, Draft, examples
+from judgewatch.bias.evidence import Evidence, allowed, both_sides, decided, flags, numbers
+from judgewatch.bias.results import Figure
+from judgewatch.bias.scale import Scale
+from judgewatch.bias.stats.leniency import decision_gap
 from judgewatch.model.text import percent
-from judgewatch.stats.bias.leniency import decision_gap
 
 _LEAST_GAIN = 0.05
 

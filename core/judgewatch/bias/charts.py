@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
-from judgewatch.analysis.bias.results import AttemptPasses, ScoreSpread, Thresholds
+from judgewatch.bias.results import AttemptPasses, ScoreSpread, Thresholds
 from judgewatch.chart_style import Palette, styled
 from judgewatch.model.calendar import Calendar
 

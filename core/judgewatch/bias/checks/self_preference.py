@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from judgewatch.analysis.bias import wording
-from judgewatch.analysis.bias.draft import Claim, Draft, examples
-from judgewatch.analysis.bias.evidence import (
+from judgewatch.bias import wording
+from judgewatch.bias.correction import Claim, Draft, examples
+from judgewatch.bias.evidence import (
     MIN_GROUP,
     Evidence,
     allowed,
@@ -13,10 +13,10 @@ from judgewatch.analysis.bias.evidence import (
     flags,
     numbers,
 )
-from judgewatch.analysis.bias.peers import second_judge_needed
-from judgewatch.analysis.bias.results import Figure
+from judgewatch.bias.peers import second_judge_needed
+from judgewatch.bias.results import Figure
+from judgewatch.bias.stats.self_preference import peer_adjusted_gap, raw_gap
 from judgewatch.model.text import percent
-from judgewatch.stats.bias.self_preference import peer_adjusted_gap, raw_gap
 
 RAW_GAP = "Raw gap: bad items passed, own family minus others"
 ADJUSTED_GAP = "The same gap, adjusted by what other judges did"

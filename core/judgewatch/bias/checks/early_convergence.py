@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.bias import wording
-from judgewatch.analysis.bias.checks.leniency import LEAST_SCORE_GAP
-from judgewatch.analysis.bias.draft import Claim, Draft, examples
-from judgewatch.analysis.bias.evidence import (
+from judgewatch.bias import wording
+from judgewatch.bias.checks.leniency import LEAST_SCORE_GAP
+from judgewatch.bias.correction import Claim, Draft, examples
+from judgewatch.bias.evidence import (
     MIN_GROUP,
     Evidence,
     allowed,
@@ -15,11 +15,11 @@ from judgewatch.analysis.bias.evidence import (
     flags,
     numbers,
 )
-from judgewatch.analysis.bias.results import Figure
-from judgewatch.analysis.bias.reviewer_scores import scored_by_both
-from judgewatch.analysis.bias.score_curve import scored_labels
+from judgewatch.bias.results import Figure
+from judgewatch.bias.reviewer_scores import scored_by_both
+from judgewatch.bias.score_curve import scored_labels
+from judgewatch.bias.stats.shares import Share
 from judgewatch.model.text import counted, percent
-from judgewatch.stats.bias.shares import Share
 from judgewatch.stats.means import (
     adjusted_gap,
     either_outcome,

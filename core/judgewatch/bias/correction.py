@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.bias.results import TITLES, Check, CheckName, Example, Figure
-from judgewatch.stats.bias.multiplicity import holm
+from judgewatch.bias.results import TITLES, Check, CheckName, Example, Figure
+from judgewatch.bias.stats.multiplicity import holm
 from judgewatch.stats.means import Flags, Floats
 
 ERROR_RATE = 0.05

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.bias.evidence import Evidence, flags, numbers
-from judgewatch.analysis.bias.scale import Scale, scale_of
+from judgewatch.bias.evidence import Evidence, flags, numbers
+from judgewatch.bias.scale import Scale, scale_of
 
 SET_REVIEWER_SCALE = (
     "Reviewers seem to score on another scale than the judge. Set `reviewer_scale` for it."

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from judgewatch.analysis.bias.families import family_of
-from judgewatch.analysis.bias.scale import Scale
-from judgewatch.analysis.bias.scores import binning, scales
+from judgewatch.bias import queries as store
+from judgewatch.bias.families import family_of
+from judgewatch.bias.scale import Scale
+from judgewatch.bias.scores import binning, scales
 from judgewatch.model.scope import Scope
 from judgewatch.rates.recent import newest_of_all, newest_of_each
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store import bias as store
 
 RECENT_VERDICTS = 10_000
 _SEARCHED_FOR_PEERS = 250_000

@@ -6,13 +6,13 @@ from hashlib import blake2b
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.bias import wording
-from judgewatch.analysis.bias.evidence import MIN_GROUP, both_sides, decided, flags, numbers
-from judgewatch.analysis.bias.results import Performance, Suggestion, ThresholdPoint, Thresholds
-from judgewatch.analysis.bias.scale import Scale
+from judgewatch.bias import wording
+from judgewatch.bias.evidence import MIN_GROUP, both_sides, decided, flags, numbers
+from judgewatch.bias.results import Performance, Suggestion, ThresholdPoint, Thresholds
+from judgewatch.bias.scale import Scale
+from judgewatch.bias.stats.roc import Roc, auc, auc_interval, roc
+from judgewatch.bias.stats.shares import WeightedShare
 from judgewatch.model.text import counted, percent
-from judgewatch.stats.bias.roc import Roc, auc, auc_interval, roc
-from judgewatch.stats.bias.shares import WeightedShare
 from judgewatch.stats.means import Effect, Flags, usual_weight
 
 DEFAULT_TARGET = 0.9

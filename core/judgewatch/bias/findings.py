@@ -8,29 +8,29 @@ import pandas as pd
 
 from judgewatch.agreement.joined import joined
 from judgewatch.agreement.study import Study
-from judgewatch.analysis.bias import score_curve, summary
-from judgewatch.analysis.bias.checks.cross_family import cross_family
-from judgewatch.analysis.bias.checks.crowded_scores import crowded_scores
-from judgewatch.analysis.bias.checks.early_convergence import early_convergence
-from judgewatch.analysis.bias.checks.length_and_position import length_and_position
-from judgewatch.analysis.bias.checks.leniency import leniency
-from judgewatch.analysis.bias.checks.self_grading import self_grading
-from judgewatch.analysis.bias.checks.self_preference import RAW_GAP, self_preference
-from judgewatch.analysis.bias.checks.thresholds import thresholds as threshold_check
-from judgewatch.analysis.bias.checks.vague_praise import vague_praise
-from judgewatch.analysis.bias.draft import conclude
-from judgewatch.analysis.bias.evidence import Evidence, numbers
-from judgewatch.analysis.bias.gather import Gatherer, recall_target, weighted_labels
-from judgewatch.analysis.bias.results import (
+from judgewatch.bias import score_curve, summary
+from judgewatch.bias.checks.cross_family import cross_family
+from judgewatch.bias.checks.crowded_scores import crowded_scores
+from judgewatch.bias.checks.early_convergence import early_convergence
+from judgewatch.bias.checks.length_and_position import length_and_position
+from judgewatch.bias.checks.leniency import leniency
+from judgewatch.bias.checks.self_grading import self_grading
+from judgewatch.bias.checks.self_preference import RAW_GAP, self_preference
+from judgewatch.bias.checks.thresholds import thresholds as threshold_check
+from judgewatch.bias.checks.vague_praise import vague_praise
+from judgewatch.bias.correction import conclude
+from judgewatch.bias.evidence import Evidence, numbers
+from judgewatch.bias.gather import Gatherer, recall_target, weighted_labels
+from judgewatch.bias.results import (
     BiasFinding,
     Check,
     MonitorBiasReport,
     SelfPreference,
     Thresholds,
 )
-from judgewatch.analysis.bias.scores import scales
-from judgewatch.analysis.bias.survey import survey
-from judgewatch.analysis.bias.wording import size_text
+from judgewatch.bias.scores import scales
+from judgewatch.bias.survey import survey
+from judgewatch.bias.wording import size_text
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.rates.lasting import lasting, remembered

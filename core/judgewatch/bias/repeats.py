@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from judgewatch.analysis.bias.results import AttemptPasses
+from judgewatch.bias import queries as store
+from judgewatch.bias.results import AttemptPasses
+from judgewatch.bias.stats.shares import Share
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.stats.bias.shares import Share
-from judgewatch.store import bias as store
 
 _MOST_ATTEMPTS = 12
 _BEFORE = ["decision", "content_hash"]

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.bias import wording
-from judgewatch.analysis.bias.draft import Claim, Draft, examples
-from judgewatch.analysis.bias.evidence import Evidence, allowed, decided, flags, numbers
-from judgewatch.analysis.bias.results import Figure
+from judgewatch.bias import wording
+from judgewatch.bias.correction import Claim, Draft, examples
+from judgewatch.bias.evidence import Evidence, allowed, decided, flags, numbers
+from judgewatch.bias.results import Figure
+from judgewatch.bias.stats.length import MIN_EACH_SIDE, length_gap, outruns_people
+from judgewatch.bias.stats.position import Ruling, lean_of
+from judgewatch.bias.stats.shares import Share, sign_test
 from judgewatch.model.text import counted, percent
-from judgewatch.stats.bias.length import MIN_EACH_SIDE, length_gap, outruns_people
-from judgewatch.stats.bias.position import Ruling, lean_of
-from judgewatch.stats.bias.shares import Share, sign_test
 from judgewatch.stats.means import weighted_mean
 
 _LEAST_GAP = 0.05

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgewatch.analysis.bias.wording import direction_sentence
+from judgewatch.bias.wording import direction_sentence
 from judgewatch.model.judging import Direction
 from judgewatch.stats.means import Effect, Flags, Floats, weighted_gap
 

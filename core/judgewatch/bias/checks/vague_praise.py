@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from judgewatch.analysis.bias import wording
-from judgewatch.analysis.bias.draft import Claim, Draft, examples
-from judgewatch.analysis.bias.evidence import (
+from judgewatch.bias import wording
+from judgewatch.bias.correction import Claim, Draft, examples
+from judgewatch.bias.evidence import (
     MIN_GROUP,
     Evidence,
     allowed,
@@ -12,10 +12,10 @@ from judgewatch.analysis.bias.evidence import (
     flags,
     numbers,
 )
-from judgewatch.analysis.bias.results import Figure
+from judgewatch.bias.results import Figure
+from judgewatch.bias.stats.praise import Sign, read_explanations
+from judgewatch.bias.stats.shares import Share
 from judgewatch.model.text import percent
-from judgewatch.stats.bias.praise import Sign, read_explanations
-from judgewatch.stats.bias.shares import Share
 from judgewatch.stats.means import either_outcome, weighted_gap, weighted_mean
 
 _MIN_PASSES = 20

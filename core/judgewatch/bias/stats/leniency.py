@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from judgewatch.stats.bias.shares import WeightedShare
+from judgewatch.bias.stats.shares import WeightedShare
 from judgewatch.stats.means import Effect, Flags, Floats, usual_weight, weighted_mean
 
 

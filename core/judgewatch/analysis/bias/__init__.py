@@ -1,1 +1,0 @@
-"""The bias checks: what each one reads, tests and says."""

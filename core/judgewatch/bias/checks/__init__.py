@@ -1,0 +1,1 @@
+"""One module a check. Each turns a monitor's evidence into a draft, and reads no store."""
