@@ -19,7 +19,7 @@ from judgewatch.incidents.check import run_check
 from judgewatch.model.batch import Batch, ParentRuling
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
-from judgewatch.report.digest import send_digest
+from judgewatch.review.digest import send_digest
 from tests.support.commands import run, run_json
 from tests.support.traffic import HOUR, MONDAY, configure, opened, store, verdict, verdicts
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from benchmarks.crashes import stored_items
 from judgewatch.alerts.watch import review_incidents
 from judgewatch.incidents.check import run_check
-from judgewatch.report import digest
+from judgewatch.review import digest
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import tables
 from judgewatch.store.migrations import table_names

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from judgewatch.charts.sparkline import sparkline_url
 from judgewatch.model.text import figures_in_order
+from judgewatch.review.charts import sparkline_url
 from judgewatch_dashboard.parts.table_html import cell_html, table_html
 from judgewatch_dashboard.parts.text import md, md_link, state_badge
 

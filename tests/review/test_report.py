@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from judgewatch.alerts.status import delivery_states
 from judgewatch.model.markdown import inert_markdown
-from judgewatch.report.digest import last_due, send_digest
+from judgewatch.review.digest import last_due, send_digest
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings

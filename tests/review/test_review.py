@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from judgewatch.agreement.figures import agreement
-from judgewatch.analysis.review.notes import add_note, close_action
-from judgewatch.analysis.review.weekly import close_review, weekly_review
 from judgewatch.incidents.listing import incidents
 from judgewatch.incidents.triage import act_on_incident
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.rates.rates import rates
-from judgewatch.stats.weekly_change import exceeds_noise
+from judgewatch.review.notes import add_note, close_action
+from judgewatch.review.stats import exceeds_noise
+from judgewatch.review.weekly import close_review, weekly_review
 from tests.review.weeks import LAST_WEEK, WEEK, healthy, label_some, softened
 from tests.support.traffic import HOUR, MONDAY, configure, store, verdict, verdicts
 

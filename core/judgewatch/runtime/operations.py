@@ -14,7 +14,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 Method = Literal["GET", "POST"]
 _PACKAGES = (
     "judgewatch.analysis",
-    "judgewatch.report",
     "judgewatch.alerts",
     "judgewatch.rates",
     "judgewatch.causes",
@@ -25,6 +24,7 @@ _PACKAGES = (
     "judgewatch.spot_checks",
     "judgewatch.remedies",
     "judgewatch.bias",
+    "judgewatch.review",
 )
 
 

@@ -5,15 +5,15 @@ from functools import partial
 
 import streamlit as st
 
-from judgewatch.analysis.review import words
-from judgewatch.analysis.review.shapes import Review
-from judgewatch.analysis.review.weekly import freeze_review, weekly_review
 from judgewatch.incidents.check import detection_status
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
-from judgewatch.report.document import Format, report
+from judgewatch.review import wording as words
+from judgewatch.review.report import Format, report
+from judgewatch.review.shapes import Review
+from judgewatch.review.weekly import freeze_review, weekly_review
 from judgewatch.runtime.client import Client
 from judgewatch_dashboard.parts.address import choice, current_scope, link, set_parameters
 from judgewatch_dashboard.parts.agenda import agenda_part, notes_part

@@ -5,10 +5,10 @@ from typing import Literal
 
 import streamlit as st
 
-from judgewatch.analysis.review import words
-from judgewatch.analysis.review.notes import add_note, close_action
-from judgewatch.analysis.review.shapes import AgendaItem, Note, Review
 from judgewatch.model.errors import UsageError
+from judgewatch.review import wording as words
+from judgewatch.review.notes import add_note, close_action
+from judgewatch.review.shapes import AgendaItem, Note, Review
 from judgewatch_dashboard.parts.address import url_of
 from judgewatch_dashboard.parts.item_list import Item, item_list
 from judgewatch_dashboard.parts.person import name_input, person

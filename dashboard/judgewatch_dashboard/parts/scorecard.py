@@ -6,9 +6,9 @@ from datetime import timedelta
 
 import streamlit as st
 
-from judgewatch.analysis.review import words
-from judgewatch.analysis.review.shapes import Review, ScoreRow
-from judgewatch.charts.sparkline import sparkline_url
+from judgewatch.review import wording as words
+from judgewatch.review.charts import sparkline_url
+from judgewatch.review.shapes import Review, ScoreRow
 from judgewatch_dashboard.parts.address import url_of
 from judgewatch_dashboard.parts.plot import palette
 from judgewatch_dashboard.parts.server import calendar

@@ -9,7 +9,7 @@ from judgewatch.cli.output import say
 from judgewatch.cli.week import week_options
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.scope import Scope
-from judgewatch.report.document import Format, report
+from judgewatch.review.report import Format, report
 
 _FORMATS: dict[str, Format] = {".html": "html", ".htm": "html", ".md": "md", ".markdown": "md"}
 

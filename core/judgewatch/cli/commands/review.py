@@ -4,14 +4,14 @@ from datetime import datetime
 
 import click
 
-from judgewatch.analysis.review import words
-from judgewatch.analysis.review.notes import add_note, all_notes, close_action
-from judgewatch.analysis.review.weekly import close_review, weekly_review
 from judgewatch.cli.options import Session, json_option, with_scope, with_session
 from judgewatch.cli.output import print_json, print_line, print_table, say
 from judgewatch.cli.person import by_option
 from judgewatch.cli.week import week_options
 from judgewatch.model.scope import Scope
+from judgewatch.review import wording as words
+from judgewatch.review.notes import add_note, all_notes, close_action
+from judgewatch.review.weekly import close_review, weekly_review
 
 
 @click.group("review")

@@ -3,10 +3,10 @@
 from datetime import timedelta
 
 from judgewatch.agreement import wording
-from judgewatch.analysis.review.shapes import Note, Review, ScoreRow, Week
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.text import percent, percent_range
+from judgewatch.review.shapes import Note, Review, ScoreRow, Week
 
 Cell = tuple[str, str]  # A figure, and the small print under it.
 

@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from judgewatch.analysis.review.facts import HISTORY_DAYS, Facts
-from judgewatch.analysis.review.shapes import ScoreRow, Tone
-from judgewatch.analysis.review.week import days_before
 from judgewatch.rates.rates import THIN, Rate
+from judgewatch.review.facts import HISTORY_DAYS, Facts
+from judgewatch.review.shapes import ScoreRow, Tone
+from judgewatch.review.stats import exceeds_chance, exceeds_noise
+from judgewatch.review.week import days_before
 from judgewatch.settings.schema import Settings
 from judgewatch.stats.proportions import Floats, weighted_share
-from judgewatch.stats.weekly_change import exceeds_chance, exceeds_noise
 
 TREND_DAYS = 28
 UNCHECKED_LIMIT = 0.02

@@ -7,17 +7,17 @@ from judgewatch.agreement.wording import is_partial, unknown_design
 from judgewatch.analysis.cluster.receivers import complete_until
 from judgewatch.analysis.cluster.status import cluster_warning
 from judgewatch.analysis.context import context
-from judgewatch.analysis.review.agenda import agenda, opening_sentence
-from judgewatch.analysis.review.facts import CLOSURE_WEEKS, Facts, gather
-from judgewatch.analysis.review.notes import notes_for
-from judgewatch.analysis.review.scorecard import scorecard
-from judgewatch.analysis.review.shapes import Closures, Review, Week
-from judgewatch.analysis.review.week import as_known, days_before
 from judgewatch.incidents.check import detection_status
 from judgewatch.incidents.listing import newest_verdict
 from judgewatch.model.calendar import Calendar, now
 from judgewatch.model.scope import FILTERS, Scope
 from judgewatch.rates.catalog import left_out
+from judgewatch.review.agenda import agenda, opening_sentence
+from judgewatch.review.facts import CLOSURE_WEEKS, Facts, gather
+from judgewatch.review.notes import notes_for
+from judgewatch.review.scorecard import scorecard
+from judgewatch.review.shapes import Closures, Review, Week
+from judgewatch.review.week import as_known, days_before
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.spot_checks.progress import weekly_labels
 

@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from judgewatch.agreement import wording
-from judgewatch.analysis.review.facts import Facts
-from judgewatch.analysis.review.scorecard import UNCHECKED_LIMIT, WATCH_STATES
-from judgewatch.analysis.review.shapes import AgendaItem, Behind, Place, ScoreRow
 from judgewatch.incidents.triage import Handled
 from judgewatch.incidents.wording import headline, standing
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.text import counted, percent
+from judgewatch.review.facts import Facts
+from judgewatch.review.scorecard import UNCHECKED_LIMIT, WATCH_STATES
+from judgewatch.review.shapes import AgendaItem, Behind, Place, ScoreRow
 
 _NAMED = 6
 _BEFORE_SILENCE = timedelta(days=1)

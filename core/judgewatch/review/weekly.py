@@ -4,10 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from judgewatch.agreement.wording import count_words
-from judgewatch.analysis.review.live import live_review
-from judgewatch.analysis.review.shapes import Illustrated, Review, ScoreRow
-from judgewatch.analysis.review.week import as_known, days_before, week_to_review
-from judgewatch.analysis.review.words import recall_words
 from judgewatch.incidents.handling import who
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError
@@ -16,6 +12,10 @@ from judgewatch.model.scope import FILTERS, Scope
 from judgewatch.model.text import percent
 from judgewatch.model.verdict import stable_id
 from judgewatch.monitors.rate_history import rate_history
+from judgewatch.review.live import live_review
+from judgewatch.review.shapes import Illustrated, Review, ScoreRow
+from judgewatch.review.week import as_known, days_before, week_to_review
+from judgewatch.review.wording import recall_words
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.state import Collection

@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
-from judgewatch.analysis.review.shapes import Week
 from judgewatch.incidents.listing import as_of, newest_verdict
 from judgewatch.model.calendar import Calendar, now
 from judgewatch.model.scope import Scope
+from judgewatch.review.shapes import Week
 from judgewatch.runtime.workspace import Workspace
 
 _HISTORIC = timedelta(weeks=2)

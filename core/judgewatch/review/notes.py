@@ -5,12 +5,12 @@ from dataclasses import replace
 from datetime import date
 from typing import Literal
 
-from judgewatch.analysis.review.shapes import Note, Week
 from judgewatch.incidents.handling import SHORT_ID, who
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.text import clean_name, clean_text
+from judgewatch.review.shapes import Note, Week
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.state import Collection

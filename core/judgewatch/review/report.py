@@ -9,11 +9,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from judgewatch.alerts.wording import page_link
-from judgewatch.analysis.review import words
-from judgewatch.analysis.review.shapes import AgendaItem, Review
-from judgewatch.analysis.review.weekly import MOST_CHARTS, illustrated_review
 from judgewatch.chart_style import LIGHT
-from judgewatch.charts.sparkline import sparkline_url
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.markdown import inert_markdown
 from judgewatch.model.scope import Scope
@@ -21,6 +17,10 @@ from judgewatch.model.text import figures_in_order
 from judgewatch.monitors.charts.rate import rate_figure
 from judgewatch.monitors.rate_history import RateHistory
 from judgewatch.rates.browse import VerdictRow, browse
+from judgewatch.review import wording as words
+from judgewatch.review.charts import sparkline_url
+from judgewatch.review.shapes import AgendaItem, Review
+from judgewatch.review.weekly import MOST_CHARTS, illustrated_review
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 
@@ -70,7 +70,7 @@ def report(
 def _templates(format: Format) -> Environment:
     """Every value is escaped for its format, so a template cannot forget to."""
     return Environment(
-        loader=PackageLoader("judgewatch.report"),
+        loader=PackageLoader("judgewatch.review"),
         autoescape=format == "html",
         finalize=_as_html if format == "html" else _as_markdown,
         undefined=StrictUndefined,

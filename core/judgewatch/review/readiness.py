@@ -1,8 +1,8 @@
 """Has a large store's review ready, since its first computation reads every verdict."""
 
-from judgewatch.analysis.review.weekly import weekly_review
 from judgewatch.model.scope import Scope
 from judgewatch.rates.catalog import catalog
+from judgewatch.review.weekly import weekly_review
 from judgewatch.runtime.operations import routine
 from judgewatch.runtime.workspace import Workspace
 

@@ -4,11 +4,11 @@ from datetime import datetime, timedelta
 
 from judgewatch.alerts.outbox import queue_message
 from judgewatch.alerts.wording import page_link
-from judgewatch.analysis.review.week import days_before
-from judgewatch.analysis.review.weekly import weekly_review
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
+from judgewatch.review.week import days_before
+from judgewatch.review.weekly import weekly_review
 from judgewatch.runtime.operations import routine
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.base import WEEKDAYS

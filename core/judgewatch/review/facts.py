@@ -8,14 +8,14 @@ import pandas as pd
 
 from judgewatch.agreement.figures import agreement
 from judgewatch.agreement.row import AgreementRow
-from judgewatch.analysis.review.shapes import Week
-from judgewatch.analysis.review.week import as_known, days_before
 from judgewatch.bias.findings import bias_findings
 from judgewatch.bias.results import BiasFinding
 from judgewatch.detection.coverage import SeriesWatch, series_watch
 from judgewatch.incidents.triage import Handled, handled_incidents
 from judgewatch.model.scope import Scope
 from judgewatch.rates.rates import Rate, rates
+from judgewatch.review.shapes import Week
+from judgewatch.review.week import as_known, days_before
 from judgewatch.runtime.workspace import Workspace
 
 HISTORY_DAYS = 56

@@ -1,1 +1,0 @@
-"""Internal: the weekly review."""

@@ -1,1 +1,0 @@
-"""Internal: Plotly figures drawn from the answers of the analysis layer."""

@@ -1,0 +1,1 @@
+"""The weekly review, on a page and as a file."""
