@@ -5,11 +5,11 @@ History that ends in a fault leaves it open, and any history ends in silence. Ne
 
 from datetime import datetime, timedelta
 
+from judgewatch.alerts.queries import prompt_span
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.rates.rates import rates
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store.promptness import prompt_span
 
 _WEEK = timedelta(days=8)  # With a day to spare, for monitors that run weekly.
 _ENOUGH_LIVE_TRAFFIC = timedelta(minutes=30)
