@@ -10,8 +10,8 @@ import pytest
 from judgewatch.agreement.figures import agreement
 from judgewatch.agreement.label_sources import stored_batches
 from judgewatch.agreement.labelled import stray_labels
-from judgewatch.analysis.health import data_health
 from judgewatch.bias.findings import bias
+from judgewatch.health.summary import data_health
 from judgewatch.model.text import percent
 from judgewatch.rates.rates import rates
 from judgewatch.remedies.compare import compare

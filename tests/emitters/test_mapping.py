@@ -8,8 +8,8 @@ from datetime import timedelta
 
 import pytest
 
-from judgewatch.analysis import health
-from judgewatch.analysis.health import data_health
+from judgewatch.health import summary as health
+from judgewatch.health.summary import data_health
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.verdict import pack_categories

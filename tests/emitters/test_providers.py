@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import pytest
 
-from judgewatch.analysis.health import data_health
+from judgewatch.health.summary import data_health
 from judgewatch.model.verdict import pack_categories, stable_id, unpack_categories
 from tests.emitters.sending import (
     NOON_NS,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from judgewatch.analysis.health import data_health
+from judgewatch.health.summary import data_health
 from judgewatch.settings.schema import Settings
 from tests.emitters.sending import LABEL, NAME, causes, deliver, log, parsed, read, request, span
 from tests.emitters.test_fast_path import assert_same

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from judgewatch.analysis.health import data_health
+from judgewatch.health.summary import data_health
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.judging import Cutoff
 from judgewatch.model.scope import Scope

@@ -6,8 +6,8 @@ import pytest
 import sqlalchemy as sa
 from pandas.testing import assert_frame_equal
 
-from judgewatch.analysis.health import data_health
 from judgewatch.analysis.retention.expiry import expiry_steps
+from judgewatch.health.summary import data_health
 from judgewatch.model.batch import Batch, ParentRuling
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label

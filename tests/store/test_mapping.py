@@ -2,7 +2,7 @@
 
 import pytest
 
-from judgewatch.analysis.health import data_health
+from judgewatch.health.summary import data_health
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
 from judgewatch.rates.browse import browse

@@ -25,6 +25,7 @@ _PACKAGES = (
     "judgewatch.remedies",
     "judgewatch.bias",
     "judgewatch.review",
+    "judgewatch.health",
 )
 
 

@@ -4,7 +4,7 @@ import streamlit as st
 
 from judgewatch.alerts.status import delivery_states
 from judgewatch.analysis.cluster.status import ClusterStatus, cluster_status
-from judgewatch.analysis.health import Counted, data_health
+from judgewatch.health.summary import Counted, data_health
 from judgewatch.incidents.check import detection_status
 from judgewatch.model.text import counted
 from judgewatch_dashboard.parts.address import link

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from judgewatch.analysis.health import undecided_groups
+from judgewatch.health.summary import undecided_groups
 from judgewatch.model.batch import Notice
 from judgewatch.model.label import Label
 from judgewatch.model.scope import EVERYTHING

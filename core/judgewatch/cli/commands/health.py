@@ -4,9 +4,9 @@ from textwrap import indent
 
 import click
 
-from judgewatch.analysis.health import data_health
 from judgewatch.cli.options import Session, json_option, with_session
 from judgewatch.cli.output import print_json, print_line, print_table
+from judgewatch.health.summary import data_health
 
 
 @click.command("health")

@@ -6,7 +6,7 @@ from datetime import datetime
 import httpx
 import numpy as np
 
-from judgewatch.analysis.clocks import follow_senders_clocks
+from judgewatch.health.clocks import follow_senders_clocks
 from judgewatch.incidents.check import run_check
 from judgewatch.model.scope import EVERYTHING
 from judgewatch.runtime.folder import Folder

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pytest
 
 from judgewatch.alerts.history import is_history
-from judgewatch.analysis.health import data_health
 from judgewatch.analysis.retention.expiry import apply_retention
+from judgewatch.health.summary import data_health
 from judgewatch.model.scope import EVERYTHING
 from judgewatch.store.clocks import Clocks
 from tests.detection.simulated import DAY, MINUTE, found, hour, levels, traffic
-from tests.detection.skewed import World, sent
+from tests.health.skewed import World, sent
 from tests.support.otlp import span
 from tests.support.traffic import HOUR, configure
 

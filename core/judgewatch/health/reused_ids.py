@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from judgewatch.health.queries import reused_ids
 from judgewatch.model.scope import EVERYTHING
 from judgewatch.rates.lasting import lasting
 from judgewatch.rates.recent import newest_of_all
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store.reused_ids import reused_ids
 
 CAUSE = "item id that is missing, or shared by unrelated texts"
 REMEDY = (

@@ -6,12 +6,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from judgewatch.analysis.cluster.receivers import complete_until
+from judgewatch.health.stats import steady_lags
 from judgewatch.model.batch import Notice
 from judgewatch.model.sender_clock import SLACK, Misdated, WrongClock
 from judgewatch.model.text import counted
 from judgewatch.runtime.operations import routine
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.stats.steady_lag import steady_lags
 from judgewatch.store import misdated
 from judgewatch.store.clocks import Known
 from judgewatch.store.notices import Tally

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from judgewatch.analysis import reused_ids
-from judgewatch.analysis.clocks import clock_warnings
+from judgewatch.health import reused_ids
+from judgewatch.health.clocks import clock_warnings
 from judgewatch.model.batch import NoticeKind
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import EVERYTHING, Scope

@@ -1,0 +1,1 @@
+"""Whether all that was sent arrives and is understood."""
