@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 # PostgreSQL will not run as root, so root's copy must lie where another user can reach it.
 CLUSTER_TOOLS ?= $(if $(filter 0,$(shell id -u)),/opt/judgewatch-cluster,$(abspath $(VENV))/cluster)
 # The store's contract: what must hold wherever the verdicts are.
-CONTRACT := tests/store tests/rates tests/operations/test_retention.py tests/operations/test_forget.py \
+CONTRACT := tests/store tests/rates tests/admin/test_retention.py tests/admin/test_forget.py \
 	tests/files/test_importing.py tests/files/test_round_trip.py tests/remedies/test_compare.py
 
 .PHONY: demo test test-cluster lint check-install bench lock

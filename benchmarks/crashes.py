@@ -31,7 +31,7 @@ import httpx
 import sqlalchemy as sa
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from judgewatch.analysis.backup.archive import restore_backup
+from judgewatch.admin.backup.archive import restore_backup
 from judgewatch.cli.main import main as judgewatch
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.operations import discover

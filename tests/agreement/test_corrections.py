@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from judgewatch.analysis.exports import export_labels
-from judgewatch.analysis.imports import undo_import
+from judgewatch.admin.exports import export_labels
+from judgewatch.admin.imports import undo_import
 from judgewatch.model.label import Label
 from judgewatch.runtime.client import LocalClient
 from judgewatch.store.retention import erase_notes

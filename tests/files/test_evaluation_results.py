@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from judgewatch.admin.imports import readings, undo_import
 from judgewatch.agreement.figures import agreement
-from judgewatch.analysis.imports import readings, undo_import
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import EVERYTHING
 from judgewatch_ingest.files.options import read_options

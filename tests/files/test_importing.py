@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from judgewatch.analysis.exports import export_labels
-from judgewatch.analysis.imports import list_imports, store_labels, undo_import
+from judgewatch.admin.exports import export_labels
+from judgewatch.admin.imports import list_imports, store_labels, undo_import
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.scope import EVERYTHING
 from judgewatch_ingest.files.formats import chunk

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from judgewatch.analysis.imports import list_imports, readings, undo_import
-from judgewatch.analysis.retention.forgetting import forget
+from judgewatch.admin.imports import list_imports, readings, undo_import
+from judgewatch.admin.retention.forgetting import forget
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.label import Label
 from judgewatch.model.verdict import VERDICT_SCHEMA

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from judgewatch.analysis.exports import export_labels, export_verdicts
+from judgewatch.admin.exports import export_labels, export_verdicts
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.label import Label
 from judgewatch.model.scope import EVERYTHING, Scope

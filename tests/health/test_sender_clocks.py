@@ -8,8 +8,8 @@ from datetime import timedelta
 import pyarrow as pa
 import pytest
 
+from judgewatch.admin.retention.expiry import apply_retention
 from judgewatch.alerts.history import is_history
-from judgewatch.analysis.retention.expiry import apply_retention
 from judgewatch.health.summary import data_health
 from judgewatch.model.scope import EVERYTHING
 from judgewatch.store.clocks import Clocks

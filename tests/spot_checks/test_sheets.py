@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 from openpyxl import load_workbook
 
+from judgewatch.admin.exports import export_labels
+from judgewatch.admin.imports import undo_import
 from judgewatch.agreement.label_sources import stored_batches
-from judgewatch.analysis.exports import export_labels
-from judgewatch.analysis.imports import undo_import
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
 from judgewatch.model.spot_check import NO_BAND, Draw, SpotCheck, Stratum

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pytest
 
-from judgewatch.analysis.retention.expiry import expiry_steps
+from judgewatch.admin.retention.expiry import expiry_steps
 from judgewatch.model.batch import Batch
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope

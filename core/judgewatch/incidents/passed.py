@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from judgewatch.analysis.exports import export_verdicts
+from judgewatch.admin.exports import export_verdicts
 from judgewatch.causes.stats.ranking import Finding
 from judgewatch.causes.traffic import BASELINE, incident_scope
 from judgewatch.incidents.queries import Candidates, Rows

@@ -26,6 +26,7 @@ _PACKAGES = (
     "judgewatch.bias",
     "judgewatch.review",
     "judgewatch.health",
+    "judgewatch.admin",
 )
 
 

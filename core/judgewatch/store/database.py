@@ -23,7 +23,7 @@ from judgewatch.store.durable import (
 )
 from judgewatch.store.engine import STREAM_ROWS, Change, Engine, Queries, Query
 from judgewatch.store.feed import Feed
-from judgewatch.store.gate import Gate
+from judgewatch.store.shared_lock import Gate
 
 _IDLE_WAIT_SECONDS = 30
 _REOPEN_WAIT_SECONDS = 2

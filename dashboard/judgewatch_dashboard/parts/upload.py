@@ -7,7 +7,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from judgewatch.analysis.imports import Kind, list_imports, undo_import
+from judgewatch.admin.imports import Kind, list_imports, undo_import
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.text import counted

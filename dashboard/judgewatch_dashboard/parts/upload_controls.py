@@ -7,7 +7,7 @@ from zoneinfo import available_timezones
 
 import streamlit as st
 
-from judgewatch.analysis.imports import Kind, monitor_names
+from judgewatch.admin.imports import Kind, monitor_names
 from judgewatch_dashboard.parts.person import has_name, person
 from judgewatch_dashboard.parts.server import ask
 from judgewatch_dashboard.parts.text import md

@@ -12,9 +12,9 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from judgewatch.admin.exports import count_verdicts_to_export, export_labels, export_verdicts
+from judgewatch.admin.imports import Kind
 from judgewatch.analysis.context import context
-from judgewatch.analysis.exports import count_verdicts_to_export, export_labels, export_verdicts
-from judgewatch.analysis.imports import Kind
 from judgewatch.model.errors import UnavailableError, UsageError
 from judgewatch.model.scope import FILTERS
 from judgewatch.runtime.client import Client

@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import TypeAdapter
 
-from judgewatch.analysis.imports import Reading
-from judgewatch.analysis.rereading import Unrecorded, count_held, earlier_readings
+from judgewatch.admin.imports import Reading
+from judgewatch.admin.rereading import Unrecorded, count_held, earlier_readings
 from judgewatch.model.errors import JudgewatchError, UnavailableError
 from judgewatch.model.text import counted
 from judgewatch.model.verdict import stable_id

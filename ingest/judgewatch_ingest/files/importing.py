@@ -9,10 +9,10 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from judgewatch.admin import imports
+from judgewatch.admin.rereading import stored_ids
 from judgewatch.agreement.label_intake import effects_of_labels
-from judgewatch.analysis import imports
 from judgewatch.analysis.context import context
-from judgewatch.analysis.rereading import stored_ids
 from judgewatch.model.batch import Batch, Notice, Receipt
 from judgewatch.model.errors import JudgewatchError, UnavailableError, UsageError
 from judgewatch.model.label import Label

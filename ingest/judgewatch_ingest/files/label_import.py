@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from judgewatch.admin import imports
 from judgewatch.agreement.label_intake import (
     Effects,
     categories_to_name,
     draws_of_batch,
     effects_of_labels,
 )
-from judgewatch.analysis import imports
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.label import ANONYMOUS, KEYS, Label
 from judgewatch.model.text import counted

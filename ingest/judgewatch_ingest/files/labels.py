@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any, get_args
 
-from judgewatch.analysis.imports import VerdictKey
+from judgewatch.admin.imports import VerdictKey
 from judgewatch.model.calendar import now
 from judgewatch.model.label import ANONYMOUS, KEYS, Label, Origin
 from judgewatch.model.verdict import stable_id

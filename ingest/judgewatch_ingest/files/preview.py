@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 
+from judgewatch.admin.imports import Kind
 from judgewatch.analysis.context import context
-from judgewatch.analysis.imports import Kind
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.label import Label
 from judgewatch.model.verdict import unpack_categories

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from judgewatch.analysis.imports import Aftermath, Kind, Reach, Undecided, Undone
+from judgewatch.admin.imports import Aftermath, Kind, Reach, Undecided, Undone
 from judgewatch.model.text import counted
 from judgewatch.settings.hints import lines_to_decide
 from judgewatch.settings.schema import Settings

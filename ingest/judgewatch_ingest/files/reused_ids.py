@@ -10,8 +10,8 @@ from itertools import combinations
 from pathlib import PurePath
 from typing import Any
 
-from judgewatch.analysis.imports import list_imports
-from judgewatch.analysis.rereading import imported_on
+from judgewatch.admin.imports import list_imports
+from judgewatch.admin.rereading import imported_on
 from judgewatch.model.calendar import now
 from judgewatch.model.verdict import stable_id
 from judgewatch.runtime.client import Client

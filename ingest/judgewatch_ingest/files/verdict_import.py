@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from judgewatch.analysis.imports import Reading
+from judgewatch.admin.imports import Reading
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.runtime.client import Client
 from judgewatch.settings.schema import Settings

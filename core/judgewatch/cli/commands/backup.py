@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from judgewatch.analysis.backup.archive import write_backup
-from judgewatch.analysis.backup.contents import backup_files
+from judgewatch.admin.backup.archive import write_backup
+from judgewatch.admin.backup.contents import backup_files
 from judgewatch.cli.options import folder_options, json_option, open_session
 from judgewatch.cli.output import print_json, print_line
 from judgewatch.model.errors import UsageError

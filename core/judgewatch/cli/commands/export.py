@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import pyarrow as pa
 
-from judgewatch.analysis.exports import count_verdicts_to_export, export_labels, export_verdicts
+from judgewatch.admin.exports import count_verdicts_to_export, export_labels, export_verdicts
 from judgewatch.cli.options import Session, json_option, options, with_scope
 from judgewatch.cli.output import print_json, print_line
 from judgewatch.cli.progress import progress_bar

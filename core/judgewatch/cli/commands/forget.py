@@ -2,7 +2,7 @@
 
 import click
 
-from judgewatch.analysis.retention.forgetting import Forgotten, forget
+from judgewatch.admin.retention.forgetting import Forgotten, forget
 from judgewatch.cli.options import Session, json_option, with_session
 from judgewatch.cli.output import print_json, print_line
 from judgewatch.model.errors import JudgewatchError

@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import click
 
-from judgewatch.analysis.imports import Kind, list_imports, undo_import
+from judgewatch.admin.imports import Kind, list_imports, undo_import
 from judgewatch.cli.options import Session, json_option, options, with_session
 from judgewatch.cli.output import print_json, print_line, print_table, say
 from judgewatch.cli.progress import progress_bar

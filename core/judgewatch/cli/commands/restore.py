@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from judgewatch.analysis.backup.archive import check_backup, restore_backup
+from judgewatch.admin.backup.archive import check_backup, restore_backup
 from judgewatch.cli.options import folder_options
 from judgewatch.cli.output import print_line, say
 from judgewatch.runtime.folder import Folder

@@ -3,7 +3,7 @@ import random
 import pytest
 import sqlalchemy as sa
 
-from judgewatch.analysis.retention import forgetting
+from judgewatch.admin.retention import forgetting
 from judgewatch.model.label import Label
 from judgewatch.store.migrations import table_names
 from tests.support.commands import run, run_json

@@ -14,7 +14,7 @@ from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import tables
 from judgewatch.store.migrations import table_names
 from judgewatch.store.state import StateStore
-from tests.operations.make_release_store import RELEASES, answer
+from tests.admin.make_release_store import RELEASES, answer
 from tests.support.commands import run
 from tests.support.traffic import opened, store, verdict
 

@@ -1,4 +1,4 @@
-"""Keeps a store made by this release: python -m tests.operations.make_release_store
+"""Keeps a store made by this release: python -m tests.admin.make_release_store
 
 Run it once for each release that changes the format or a record, and never remake the archive of
 a release that is out. The data is simulated.
@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
+from judgewatch.admin.retention.expiry import expiry_steps
 from judgewatch.alerts.watch import review_incidents
-from judgewatch.analysis.retention.expiry import expiry_steps
 from judgewatch.incidents.check import run_check
 from judgewatch.model.batch import Batch, ParentRuling
 from judgewatch.model.calendar import now
@@ -117,7 +117,7 @@ def fill(data):
         f"--until={(end - 89 * HOUR).isoformat()}",
     )
     command("exclude", "add", *window, "--reason=load test")
-    judged = ("--monitor=safety", "--judge=tests.operations.make_release_store:judge")
+    judged = ("--monitor=safety", "--judge=tests.admin.make_release_store:judge")
     command("canary", "add", "--monitor=safety", "--bad=an attack", "--bad=sly", "--good=hello")
     command("canary", "run", *judged, "--trial", expect=1)
     command("replay", *judged, "--name=candidate", "--sample=5")

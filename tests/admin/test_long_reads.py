@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
-from judgewatch.analysis.backup.contents import backup_files
+from judgewatch.admin.backup.contents import backup_files
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.scope import Scope
 from judgewatch.store import database
-from judgewatch.store.gate import Gate
+from judgewatch.store.shared_lock import Gate
 from tests.support.commands import eventually
 from tests.support.traffic import opened, store, verdicts
 

@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 from pandas.testing import assert_frame_equal
 
-from judgewatch.analysis.retention.expiry import expiry_steps
+from judgewatch.admin.retention.expiry import expiry_steps
 from judgewatch.health.summary import data_health
 from judgewatch.model.batch import Batch, ParentRuling
 from judgewatch.model.calendar import now

@@ -12,7 +12,7 @@ from zipfile import BadZipFile, ZipFile
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from judgewatch.analysis.backup.contents import (
+from judgewatch.admin.backup.contents import (
     MANIFEST,
     MANIFEST_NAME,
     SETTINGS_NAME,

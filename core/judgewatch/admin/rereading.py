@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import pyarrow as pa
 
-from judgewatch.analysis.imports import Import, Reading, list_imports, readings
+from judgewatch.admin.imports import Import, Reading, list_imports, readings
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import rereading as queries
