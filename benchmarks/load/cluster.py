@@ -23,11 +23,11 @@ from benchmarks.load.pages import visit_all
 from benchmarks.load.senders import over_http, send_all
 from benchmarks.load.server import peak_memory, settle
 from benchmarks.load.targets import at_most
-from judgewatch.analysis.cluster.collecting import collect_once
+from judgewatch.cluster.collecting import collect_once
+from judgewatch.cluster.forwarder import Forwarder
+from judgewatch.cluster.joining import move_to_cluster
 from judgewatch.model.calendar import now
 from judgewatch.runtime.folder import Folder
-from judgewatch.runtime.forwarder import Forwarder
-from judgewatch.runtime.joining import move_to_cluster
 from judgewatch.runtime.workspace import Workspace
 from tests.cluster.programs import Lakehouse, lakehouse
 from tests.support.commands import Served, eventually

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from judgewatch.analysis.cluster.collecting import collect_once
+from judgewatch.cluster.collecting import collect_once
 from judgewatch.model.calendar import now
 from judgewatch.model.verdict import verdict_table
 from judgewatch.runtime.folder import Folder

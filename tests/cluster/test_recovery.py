@@ -10,7 +10,7 @@ import pytest
 
 from judgewatch.admin.retention.expiry import expiry_steps
 from judgewatch.agreement.joined import joined
-from judgewatch.analysis.cluster.receivers import complete_until
+from judgewatch.cluster.receivers import complete_until
 from judgewatch.model.batch import Batch, ParentRuling
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UnavailableError

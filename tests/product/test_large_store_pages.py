@@ -5,10 +5,10 @@ import pyarrow as pa
 import pytest
 from playwright.sync_api import expect
 
-from judgewatch.analysis.context import context
 from judgewatch.incidents.check import run_check
 from judgewatch.model.calendar import now
 from judgewatch.model.verdict import verdict_table
+from judgewatch.runtime.context import context
 from judgewatch_dashboard.parts.memory import KEPT_SECONDS, WANTED_SECONDS, Memory
 from tests.support.browser import settle, visit
 from tests.support.commands import run

@@ -10,9 +10,9 @@ import pytest
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from judgewatch.analysis.context import context
 from judgewatch.model.text import CUT_MARK, NAME_LIMIT, TEXT_LIMIT
 from judgewatch.model.verdict import OTHER
+from judgewatch.runtime.context import context
 from judgewatch.runtime.operations import name_of
 from judgewatch_ingest.otlp.decode import parse_request
 from tests.files.helpers import SAMPLES

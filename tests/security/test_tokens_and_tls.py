@@ -8,11 +8,11 @@ import httpx
 import pytest
 import requests
 
-from judgewatch.analysis.context import context
 from judgewatch.demo.sender import Sender, session_for
 from judgewatch.demo.story import requests_in_hour
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.runtime.client import RemoteClient
+from judgewatch.runtime.context import context
 from judgewatch.runtime.folder import Folder, ServerAddress
 from judgewatch.runtime.operations import OPERATIONS, discover
 from judgewatch_ingest.server.tls import Tls

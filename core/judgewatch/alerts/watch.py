@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from judgewatch.alerts.policy import EXPLANATIONS, Reason
 from judgewatch.alerts.sentinel import Sentinel
 from judgewatch.alerts.wording import incident_alert
-from judgewatch.analysis.cluster.receivers import judged_until
-from judgewatch.analysis.cluster.status import cluster_warning
+from judgewatch.cluster.receivers import judged_until
+from judgewatch.cluster.status import cluster_warning
 from judgewatch.detection.engine import Check, engine_for
 from judgewatch.incidents.check import checked_until
 from judgewatch.incidents.listing import incidents

@@ -11,13 +11,13 @@ from typing import Any
 
 import click
 
-from judgewatch.analysis.context import context
 from judgewatch.cli.output import say
 from judgewatch.model.calendar import Calendar, has_offset
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.scope import FILTERS, Scope
 from judgewatch.rates.catalog import left_out
 from judgewatch.runtime.client import Client, RemoteClient, connect
+from judgewatch.runtime.context import context
 from judgewatch.runtime.folder import DEFAULT_FOLDER, Folder, ServerAddress
 from judgewatch.settings.schema import Settings
 

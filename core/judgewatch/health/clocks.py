@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from judgewatch.analysis.cluster.receivers import complete_until
+from judgewatch.cluster.receivers import complete_until
 from judgewatch.health.stats import steady_lags
 from judgewatch.model.batch import Notice
 from judgewatch.model.sender_clock import SLACK, Misdated, WrongClock

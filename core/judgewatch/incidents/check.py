@@ -4,8 +4,8 @@ import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from judgewatch.analysis.cluster.receivers import complete_until, judged_until
-from judgewatch.analysis.cluster.status import cluster_warning
+from judgewatch.cluster.receivers import complete_until, judged_until
+from judgewatch.cluster.status import cluster_warning
 from judgewatch.detection.coverage import series_watch
 from judgewatch.detection.engine import CHECK_SECONDS, engine_for
 from judgewatch.incidents.listing import incidents, newest_verdict

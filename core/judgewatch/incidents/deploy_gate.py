@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from judgewatch.analysis.cluster.receivers import judged_until
-from judgewatch.analysis.cluster.status import cluster_warning
+from judgewatch.cluster.receivers import judged_until
+from judgewatch.cluster.status import cluster_warning
 from judgewatch.detection.engine import engine_for
 from judgewatch.detection.queries import newest_times
 from judgewatch.detection.signals import AsOf

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from judgewatch.analysis.cluster.receivers import judged_until
 from judgewatch.causes.deploys import deploys
+from judgewatch.cluster.receivers import judged_until
 from judgewatch.detection.describer import Describer
 from judgewatch.detection.engine import CHECK_SECONDS, Check, engine_for
 from judgewatch.detection.epoch import at_hour, hour_of

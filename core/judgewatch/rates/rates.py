@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import AliasChoices, Field
 
-from judgewatch.analysis.cluster.receivers import complete_until
+from judgewatch.cluster.receivers import complete_until
 from judgewatch.model.calendar import Grain
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.scope import Scope

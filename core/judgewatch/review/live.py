@@ -4,9 +4,8 @@ from collections import Counter
 from dataclasses import replace
 
 from judgewatch.agreement.wording import is_partial, unknown_design
-from judgewatch.analysis.cluster.receivers import complete_until
-from judgewatch.analysis.cluster.status import cluster_warning
-from judgewatch.analysis.context import context
+from judgewatch.cluster.receivers import complete_until
+from judgewatch.cluster.status import cluster_warning
 from judgewatch.incidents.check import detection_status
 from judgewatch.incidents.listing import newest_verdict
 from judgewatch.model.calendar import Calendar, now
@@ -18,6 +17,7 @@ from judgewatch.review.notes import notes_for
 from judgewatch.review.scorecard import scorecard
 from judgewatch.review.shapes import Closures, Review, Week
 from judgewatch.review.week import as_known, days_before
+from judgewatch.runtime.context import context
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.spot_checks.progress import weekly_labels
 

@@ -13,7 +13,6 @@ from judgewatch.runtime.wire import Codec
 F = TypeVar("F", bound=Callable[..., Any])
 Method = Literal["GET", "POST"]
 _PACKAGES = (
-    "judgewatch.analysis",
     "judgewatch.alerts",
     "judgewatch.rates",
     "judgewatch.causes",
@@ -27,6 +26,8 @@ _PACKAGES = (
     "judgewatch.review",
     "judgewatch.health",
     "judgewatch.admin",
+    "judgewatch.cluster",
+    "judgewatch.runtime",
 )
 
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from judgewatch.alerts.status import delivery_states
-from judgewatch.analysis.cluster.status import ClusterStatus, cluster_status
+from judgewatch.cluster.status import ClusterStatus, cluster_status
 from judgewatch.health.summary import Counted, data_health
 from judgewatch.incidents.check import detection_status
 from judgewatch.model.text import counted

@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 
 import streamlit as st
 
-from judgewatch.analysis.context import Context, context
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.hosts import is_loopback
 from judgewatch.rates.catalog import Catalog, catalog
 from judgewatch.runtime.client import Client, RemoteClient
+from judgewatch.runtime.context import Context, context
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
 from judgewatch_dashboard.launch import launch

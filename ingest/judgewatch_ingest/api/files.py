@@ -14,10 +14,10 @@ from starlette.types import Receive, Scope, Send
 
 from judgewatch.admin.exports import count_verdicts_to_export, export_labels, export_verdicts
 from judgewatch.admin.imports import Kind
-from judgewatch.analysis.context import context
 from judgewatch.model.errors import UnavailableError, UsageError
 from judgewatch.model.scope import FILTERS
 from judgewatch.runtime.client import Client
+from judgewatch.runtime.context import context
 from judgewatch.runtime.wire import plain
 from judgewatch_ingest.api.public import scope_from
 from judgewatch_ingest.files.importing import import_files

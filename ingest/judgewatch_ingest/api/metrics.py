@@ -12,7 +12,7 @@ from starlette.routing import Route
 
 from judgewatch.alerts.sentinel import Sentinel
 from judgewatch.alerts.status import delivery_states
-from judgewatch.analysis.cluster.status import cluster_status
+from judgewatch.cluster.status import cluster_status
 from judgewatch.incidents.check import detection_status
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UnavailableError

@@ -8,9 +8,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from judgewatch.cluster.forwarder import Forwarder
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError
-from judgewatch.runtime.forwarder import Forwarder
 from judgewatch_ingest.access import Access
 from judgewatch_ingest.api.app import port_app
 from judgewatch_ingest.api.exposition import exposition_route, family, intake_families

@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 from judgewatch.admin import imports
 from judgewatch.admin.rereading import stored_ids
 from judgewatch.agreement.label_intake import effects_of_labels
-from judgewatch.analysis.context import context
 from judgewatch.model.batch import Batch, Notice, Receipt
 from judgewatch.model.errors import JudgewatchError, UnavailableError, UsageError
 from judgewatch.model.label import Label
 from judgewatch.model.text import counted
 from judgewatch.model.verdict import VERDICT_SCHEMA, unpack_categories
 from judgewatch.runtime.client import Client
+from judgewatch.runtime.context import context
 from judgewatch_ingest.files.findings import Findings, Rejection, UnsettledError, shown
 from judgewatch_ingest.files.human import RowLabel
 from judgewatch_ingest.files.label_import import LabelImport, pieces

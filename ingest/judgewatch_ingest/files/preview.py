@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 import pyarrow as pa
 
 from judgewatch.admin.imports import Kind
-from judgewatch.analysis.context import context
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.label import Label
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.runtime.client import Client
+from judgewatch.runtime.context import context
 from judgewatch_ingest.files.importing import Listeners, import_files
 from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.report import ImportReport

@@ -15,10 +15,10 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import (
 )
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from judgewatch.cluster.forwarder import Forwarder
 from judgewatch.model.batch import Notice
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.text import clean_text
-from judgewatch.runtime.forwarder import Forwarder
 from judgewatch_ingest.otlp.committer import Committer, Intake, Parcel
 from judgewatch_ingest.otlp.decode import Encoding, Signal, UndecodableError
 from judgewatch_ingest.otlp.failures import Failure, RefusalError

@@ -13,9 +13,9 @@ import uvicorn
 from grpc import ssl_server_credentials
 from starlette.applications import Starlette
 
+from judgewatch.cluster.forwarder import Forwarder
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.runtime.folder import Folder, ServerAddress
-from judgewatch.runtime.forwarder import Forwarder
 from judgewatch.runtime.workspace import Workspace
 from judgewatch_ingest.access import Access
 from judgewatch_ingest.api.app import http_app

@@ -4,9 +4,9 @@ import click
 
 from judgewatch.alerts.status import delivery_states, send_trial
 from judgewatch.alerts.watch import alert_decisions
-from judgewatch.analysis.context import context
 from judgewatch.cli.options import Session, json_option, with_session
 from judgewatch.cli.output import print_json, print_table, say
+from judgewatch.runtime.context import context
 
 
 @click.group("alerts")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING
 
-from judgewatch.analysis.cluster.receivers import Receivers
+from judgewatch.cluster.receivers import Receivers
 from judgewatch.model.calendar import now
 from judgewatch.runtime.operations import name_of, routine
 from judgewatch.runtime.workspace import Workspace

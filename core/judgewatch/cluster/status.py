@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from judgewatch.analysis.cluster.collecting import collect_from_receivers
-from judgewatch.analysis.cluster.receivers import Receivers, complete_until
+from judgewatch.cluster.collecting import collect_from_receivers
+from judgewatch.cluster.receivers import Receivers, complete_until
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.text import counted

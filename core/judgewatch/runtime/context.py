@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from judgewatch.analysis.cluster.status import cluster_warning
+from judgewatch.cluster.status import cluster_warning
 from judgewatch.model.verdict import stable_id
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace

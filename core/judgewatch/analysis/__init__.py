@@ -1,1 +1,0 @@
-"""Internal: one question a function, asked alike by pages, commands, API and report."""

@@ -1,1 +1,0 @@
-"""What `serve` does, and what can be asked, only on a cluster."""

@@ -1,0 +1,1 @@
+"""A cluster's receivers, and the server's work of counting what they ship."""
