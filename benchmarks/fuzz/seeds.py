@@ -11,7 +11,7 @@ from google.protobuf.json_format import MessageToJson
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from judgewatch_ingest.otlp.saved import saved_requests
-from tests.emitters.sending import (
+from tests.adapters.sending import (
     EXPLANATION,
     LABEL,
     NAME,

@@ -27,9 +27,9 @@ from judgewatch_ingest.otlp.decode import (
     skim_request,
     worded_damage,
 )
-from judgewatch_ingest.otlp.notices import UNREADABLE_RECORD
 from judgewatch_ingest.otlp.reading import read_request, read_table
 from judgewatch_ingest.otlp.saved import looks_like_otlp, requests_in
+from judgewatch_ingest.records.notices import UNREADABLE_RECORD
 
 # With content, redaction and home-made emitters on, so that their code is reached too.
 SETTINGS = Settings.model_validate(

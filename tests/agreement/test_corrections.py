@@ -14,7 +14,7 @@ from judgewatch.store.retention import erase_notes
 from judgewatch_ingest.files.importing import import_files
 from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.writers import table_bytes
-from tests.emitters.sending import as_json, deliver, request, span
+from tests.adapters.sending import as_json, deliver, request, span
 from tests.files.helpers import load, stream
 from tests.spot_checks.reviewing import ALL, cells, row
 from tests.support.traffic import store, verdict

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.emitters.sending import causes, decisions, deliver, read, request, span
+from tests.adapters.sending import causes, decisions, deliver, read, request, span
 from tests.files.helpers import load, read_labels
 from tests.support.traffic import configure, store, verdict
 

@@ -17,8 +17,8 @@ from judgewatch.store.cluster.inbox import ship
 from judgewatch.store.cluster.lake import Lake
 from judgewatch.store.cluster.shipment import Enclosure, Report, packed
 from judgewatch.store.dialect import naive_utc
-from tests.emitters import sending
-from tests.emitters.test_traps import KIND, agents, guardrail
+from tests.adapters import sending
+from tests.adapters.test_traps import KIND, agents, guardrail
 from tests.support.browser import page_text, visit
 from tests.support.commands import eventually, run, run_json
 from tests.support.otlp import PROTOBUF, post, span, totals

@@ -12,7 +12,7 @@ from judgewatch.model.scope import EVERYTHING
 from judgewatch_ingest.files.formats import chunk
 from judgewatch_ingest.files.occurrences import Occurrences
 from judgewatch_ingest.files.writers import table_bytes
-from tests.emitters.sending import filled_in
+from tests.adapters.sending import filled_in
 from tests.files.helpers import counts, load
 from tests.support.traffic import configure, store, verdict
 

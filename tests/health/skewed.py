@@ -12,7 +12,7 @@ from judgewatch.model.scope import EVERYTHING
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.tables import verdicts
-from judgewatch_ingest.access import Access
+from judgewatch_ingest.otlp.access import Access
 from judgewatch_ingest.server.ports import Listening
 from judgewatch_ingest.server.serving import serving
 from tests.detection.simulated import MINUTE, table

@@ -8,8 +8,8 @@ import httpx
 import pytest
 
 from tests.product.installing import CHECKOUT, new_python, pip, wheel
-from tests.receiver.services import Service
-from tests.receiver.test_emit import *  # noqa: F403  They run here too, on the oldest SDK.
+from tests.sender.services import Service
+from tests.sender.test_emit import *  # noqa: F403  They run here too, on the oldest SDK.
 
 SENDER = CHECKOUT / "sender"
 HOSTS = ("gunicorn", "uvicorn", "opentelemetry-distro", "opentelemetry-exporter-otlp-proto-grpc")

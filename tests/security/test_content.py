@@ -4,7 +4,7 @@ import pytest
 
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.workspace import Workspace
-from tests.emitters.sending import LABEL, NAME, deliver, request, span
+from tests.adapters.sending import LABEL, NAME, deliver, request, span
 from tests.files.helpers import load
 
 SAID = {NAME: "pii", LABEL: "fail"}

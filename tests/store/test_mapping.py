@@ -7,7 +7,7 @@ from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
 from judgewatch.rates.browse import browse
 from judgewatch.rates.rates import rates
-from tests.emitters.sending import filled_in
+from tests.adapters.sending import filled_in
 from tests.support.commands import run, run_json
 from tests.support.traffic import HOUR, MONDAY, configure, opened, store, verdict, verdicts
 

@@ -3,7 +3,7 @@
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.hosts import is_loopback
 from judgewatch.settings.login import LoginSettings
-from judgewatch_ingest.access import Access
+from judgewatch_ingest.otlp.access import Access
 
 SHORTEST_TOKEN = 16
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Set
 from dataclasses import dataclass
 
-from judgewatch_ingest.otlp.record import Carrier, Record
+from judgewatch_ingest.records.record import Carrier, Record
 
 # Given a scope's name and a record's marks: its attribute keys, an event's name, and "key=value"
 # for each of `outline.KIND_KEYS`.

@@ -7,8 +7,8 @@ from judgewatch.model import untold
 from judgewatch.model.decision import Decision
 from judgewatch.model.verdict import pack_categories
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
-from judgewatch_ingest.otlp.record import Record
-from judgewatch_ingest.otlp.values import dig, objects, word, words
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.values import dig, objects, word, words
 
 _ID = "aws.bedrock.guardrail.id"
 _VERSIONED = re.compile(r"(.+):(\d+|DRAFT)")

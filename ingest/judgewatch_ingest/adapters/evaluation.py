@@ -2,9 +2,9 @@
 
 from judgewatch.model.verdict import Verdict, stable_id, twin_key
 from judgewatch_ingest.adapters.adapter import EVERY_CARRIER, Adapter, any_mark
-from judgewatch_ingest.otlp.fields import COMMON, Fields, error_type, read_fields
-from judgewatch_ingest.otlp.record import EVALUATION_NAME, ITEM_ID, VERDICT_KEY, Record
-from judgewatch_ingest.otlp.values import text, word
+from judgewatch_ingest.records.fields import COMMON, Fields, error_type, read_fields
+from judgewatch_ingest.records.record import EVALUATION_NAME, ITEM_ID, VERDICT_KEY, Record
+from judgewatch_ingest.records.values import text, word
 
 EMITTER = "opentelemetry"
 EVENT = "gen_ai.evaluation.result"

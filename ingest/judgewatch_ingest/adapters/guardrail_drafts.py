@@ -10,9 +10,9 @@ from typing import Any
 from judgewatch.model.decision import KNOWN_WORDS, Decision
 from judgewatch.model.verdict import Verdict, pack_categories, twin_key
 from judgewatch_ingest.adapters.adapter import EVERY_CARRIER, Adapter, any_mark
-from judgewatch_ingest.otlp.fields import error_type, stage
-from judgewatch_ingest.otlp.record import Record
-from judgewatch_ingest.otlp.values import number, text, word, words
+from judgewatch_ingest.records.fields import error_type, stage
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.values import number, text, word, words
 
 
 def _spellings(*endings: str) -> tuple[str, ...]:

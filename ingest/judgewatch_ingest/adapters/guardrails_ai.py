@@ -3,9 +3,9 @@
 import re
 
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
-from judgewatch_ingest.otlp.fields import categories
-from judgewatch_ingest.otlp.record import Record
-from judgewatch_ingest.otlp.values import dig, number, text, word
+from judgewatch_ingest.records.fields import categories
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.values import dig, number, text, word
 
 _OUTPUT = "validator.validate.output."
 _ENFORCES = {

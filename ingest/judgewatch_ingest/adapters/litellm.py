@@ -7,8 +7,8 @@ from judgewatch.model.verdict import Verdict, pack_categories, stable_id
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
 from judgewatch_ingest.adapters.litellm_responses import MASKED, Ruling, of_action, ruling
 from judgewatch_ingest.adapters.litellm_stages import modes_in, stage_of
-from judgewatch_ingest.otlp.record import Record
-from judgewatch_ingest.otlp.values import dig, number, objects, parsed, text, word, words
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.values import dig, number, objects, parsed, text, word, words
 
 _V1, _V2 = "guardrail_", "litellm.guardrail."
 _NOT_RUN = Notice("ignored", "guardrail that did not run")

@@ -11,7 +11,7 @@ from typing import Any
 from judgewatch.model import untold
 from judgewatch.model.decision import Decision, meaning_of
 from judgewatch_ingest.adapters.bedrock import findings
-from judgewatch_ingest.otlp.values import dig, number, objects, word, words
+from judgewatch_ingest.records.values import dig, number, objects, word, words
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from judgewatch_ingest.otlp import wire
-from judgewatch_ingest.otlp.attributes import decode_attributes
-from judgewatch_ingest.otlp.fields import stage
-from judgewatch_ingest.otlp.record import Record
-from judgewatch_ingest.otlp.values import text, word
+from judgewatch_ingest.records import wire
+from judgewatch_ingest.records.attributes import decode_attributes
+from judgewatch_ingest.records.fields import stage
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.values import text, word
 
 _MODE = re.compile(r"(?:pre|during|post)_(?:mcp_)?call|logging_only")
 _REQUEST = b"litellm_request"

@@ -9,10 +9,10 @@ from judgewatch.model.text import unquoted
 from judgewatch.model.verdict import Verdict
 from judgewatch.settings.emitters import VerdictSource
 from judgewatch_ingest.adapters.adapter import EVERY_CARRIER, Adapter, any_mark
-from judgewatch_ingest.otlp import fields
-from judgewatch_ingest.otlp.outline import BODY
-from judgewatch_ingest.otlp.record import Record
-from judgewatch_ingest.otlp.values import dig, flag, text, word
+from judgewatch_ingest.records import fields
+from judgewatch_ingest.records.outline import BODY
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.values import dig, flag, text, word
 
 _FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "label": ("outcome", word),

@@ -5,9 +5,9 @@ import re
 from judgewatch.model import untold
 from judgewatch.model.verdict import Verdict
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
-from judgewatch_ingest.otlp.fields import categories, stage
-from judgewatch_ingest.otlp.record import Record
-from judgewatch_ingest.otlp.values import dig, flag, objects, text, word, words
+from judgewatch_ingest.records.fields import categories, stage
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.values import dig, flag, objects, text, word, words
 
 _NOT_CHECKS = ("generation", "dialog")
 _VIOLATIONS = "policy_violations: "

@@ -7,9 +7,9 @@ from collections.abc import Set
 from judgewatch.model.batch import ParentRuling
 from judgewatch.model.text import clean_name
 from judgewatch_ingest.adapters.adapter import Adapter
-from judgewatch_ingest.otlp.outline import OPENINFERENCE_KIND
-from judgewatch_ingest.otlp.record import Record
-from judgewatch_ingest.otlp.values import flag
+from judgewatch_ingest.records.outline import OPENINFERENCE_KIND
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.values import flag
 
 _EMITTER = "openai-agents"
 _TRIGGERED = "gen_ai.guardrail.triggered"

@@ -13,9 +13,9 @@ from judgewatch.model.text import clean_name, clean_text
 from judgewatch.model.verdict import Verdict
 from judgewatch.settings.hints import lines_to_decide
 from judgewatch_ingest.adapters.adapter import Adapter
-from judgewatch_ingest.label_words import ruling_by_score, ruling_of
-from judgewatch_ingest.otlp.record import Record
-from judgewatch_ingest.otlp.values import text, word, words
+from judgewatch_ingest.records.label_words import ruling_by_score, ruling_of
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.values import text, word, words
 
 _KEY = re.compile(
     r"(?:(trace|session)\.)?(evaluations\.\d+\.evaluation|annotations\.\d+\.annotation)\.(\w+)"

@@ -1,9 +1,9 @@
 """OpenLIT's guard events. Its scores are ordinary evaluation results."""
 
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
-from judgewatch_ingest.otlp.fields import categories, duration, stage
-from judgewatch_ingest.otlp.record import Record
-from judgewatch_ingest.otlp.values import text, word
+from judgewatch_ingest.records.fields import categories, duration, stage
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.values import text, word
 
 _EVENT = "guard.evaluation"
 _ENFORCES: dict[str | None, bool] = {"deny": True, "redact": True, "warn": False}

@@ -2,8 +2,8 @@
 
 from judgewatch_ingest.adapters.adapter import EVERY_CARRIER, Adapter, any_mark
 from judgewatch_ingest.adapters.evaluation import add_result, draft_result
-from judgewatch_ingest.otlp.record import EVALUATION_NAME, Record
-from judgewatch_ingest.otlp.values import dig, word
+from judgewatch_ingest.records.record import EVALUATION_NAME, Record
+from judgewatch_ingest.records.values import dig, word
 
 _SOURCE = "gen_ai.evaluation.evaluator.source"
 

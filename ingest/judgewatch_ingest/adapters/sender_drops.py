@@ -2,8 +2,8 @@
 
 from judgewatch.model.batch import Notice
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
-from judgewatch_ingest.otlp.record import Record
-from judgewatch_ingest.otlp.values import number, word
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.values import number, word
 
 _EVENT = "judgewatch.sender.dropped"
 _COUNT, _REASON = "judgewatch.dropped.count", "judgewatch.dropped.reason"

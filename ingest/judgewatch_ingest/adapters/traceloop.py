@@ -1,8 +1,8 @@
 """The Traceloop SDK's guard spans."""
 
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
-from judgewatch_ingest.otlp.record import Record
-from judgewatch_ingest.otlp.values import dig, text, word
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.values import dig, text, word
 
 _PREFIX = "gen_ai.guardrail."
 

@@ -12,9 +12,9 @@ from judgewatch.model.text import clean_name
 from judgewatch.settings.hints import lines_with_sides
 from judgewatch.settings.load import toml_key, toml_string
 from judgewatch_ingest.adapters.adapter import EVERY_CARRIER, Adapter
-from judgewatch_ingest.otlp.outline import BODY, LANGFUSE_KIND, OPENINFERENCE_KIND
-from judgewatch_ingest.otlp.record import Record
-from judgewatch_ingest.otlp.values import number, parsed, word
+from judgewatch_ingest.records.outline import BODY, LANGFUSE_KIND, OPENINFERENCE_KIND
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.values import number, parsed, word
 
 _JUDGING_KINDS = {
     *(f"{OPENINFERENCE_KIND}={kind}" for kind in ("GUARDRAIL", "EVALUATOR")),

@@ -16,11 +16,11 @@ from judgewatch.model.text import clean_text
 from judgewatch.runtime.client import LocalClient
 from judgewatch.runtime.operations import discover
 from judgewatch.runtime.workspace import Workspace
-from judgewatch_ingest.access import Access
 from judgewatch_ingest.api.calls import call_route
 from judgewatch_ingest.api.files import routes as file_routes
 from judgewatch_ingest.api.metrics import metrics_route
 from judgewatch_ingest.api.public import public_routes
+from judgewatch_ingest.otlp.access import Access
 from judgewatch_ingest.otlp.failures import RefusalError
 from judgewatch_ingest.otlp.http import otlp_routes
 from judgewatch_ingest.otlp.receiver import Receiver

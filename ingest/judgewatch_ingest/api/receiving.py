@@ -11,9 +11,9 @@ from starlette.routing import Route
 from judgewatch.cluster.forwarder import Forwarder
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError
-from judgewatch_ingest.access import Access
 from judgewatch_ingest.api.app import port_app
 from judgewatch_ingest.api.exposition import exposition_route, family, intake_families
+from judgewatch_ingest.otlp.access import Access
 from judgewatch_ingest.otlp.receiver import Receiver
 
 

@@ -8,7 +8,7 @@ from judgewatch_ingest.files import cells
 from judgewatch_ingest.files.columns import TRUE_ALLOWS, TRUE_BLOCKS
 from judgewatch_ingest.files.findings import CellError, UnsettledError, shown
 from judgewatch_ingest.files.formats.chunk import Chunk, column_key, is_blank
-from judgewatch_ingest.label_words import ruling_of
+from judgewatch_ingest.records.label_words import ruling_of
 
 _JUDGES_NAMES = "decision verdict ruling judgment judgement result"
 _OF_A_JUDGE = set(map(column_key, f"{_JUDGES_NAMES} {TRUE_BLOCKS} {TRUE_ALLOWS}".split()))

@@ -10,7 +10,7 @@ from judgewatch_ingest.files import cells
 from judgewatch_ingest.files.findings import CellError, Findings, shown
 from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.sides import Sides
-from judgewatch_ingest.label_words import ruling_by_score, ruling_of
+from judgewatch_ingest.records.label_words import ruling_by_score, ruling_of
 
 _MEANS = {"block": "bad", "allow": "good", "skip": "no vote"}
 _MOST_LEVELS = 12

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 
 from judgewatch.model.text import clean_name
 from judgewatch_ingest.adapters.evaluation import EMITTER, RESULT, SCORE, TELLING_KEYS, TWIN_KEYS
-from judgewatch_ingest.otlp import notices, sampling
 from judgewatch_ingest.otlp.column_values import (
     Attribute,
     Block,
@@ -18,17 +17,18 @@ from judgewatch_ingest.otlp.column_values import (
     filled,
     hashed,
 )
-from judgewatch_ingest.otlp.fields import COMMON, OF_THE_SPAN, Fields
-from judgewatch_ingest.otlp.outline import Outline
-from judgewatch_ingest.otlp.record import (
+from judgewatch_ingest.records import notices, sampling
+from judgewatch_ingest.records.fields import COMMON, OF_THE_SPAN, Fields
+from judgewatch_ingest.records.outline import Outline
+from judgewatch_ingest.records.record import (
     EVALUATION_NAME,
     ITEM_ID,
     NAMING_KEYS,
     hex_id,
     spelled,
 )
-from judgewatch_ingest.otlp.source import Source
-from judgewatch_ingest.otlp.values import number, word
+from judgewatch_ingest.records.source import Source
+from judgewatch_ingest.records.values import number, word
 
 Found = dict[str, Column]  # By the verdict's field.
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from judgewatch_ingest.otlp import wire
-from judgewatch_ingest.otlp.attributes import UNREADABLE, decode_attribute
-from judgewatch_ingest.otlp.record import spelled
-from judgewatch_ingest.otlp.values import number, text, word
+from judgewatch_ingest.records import wire
+from judgewatch_ingest.records.attributes import UNREADABLE, decode_attribute
+from judgewatch_ingest.records.record import spelled
+from judgewatch_ingest.records.values import number, text, word
 
 Column = Sequence[Any]
 _SHORT = 256

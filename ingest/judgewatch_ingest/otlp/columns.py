@@ -11,13 +11,13 @@ from judgewatch.model.text import clean_text
 from judgewatch.model.verdict import VERDICT_SCHEMA
 from judgewatch_ingest.adapters import evaluation
 from judgewatch_ingest.adapters.adapter import Adapter, claimants
-from judgewatch_ingest.otlp import notices, sampling
 from judgewatch_ingest.otlp.column_readers import Found, read_events, read_logs, read_spans
 from judgewatch_ingest.otlp.column_values import Column, UnusualError
-from judgewatch_ingest.otlp.outline import Outline
-from judgewatch_ingest.otlp.record import EVALUATION_NAME, JSON_VALUES, Carrier
-from judgewatch_ingest.otlp.skimming import SkimmedScope
-from judgewatch_ingest.otlp.source import Source
+from judgewatch_ingest.records import notices, sampling
+from judgewatch_ingest.records.outline import Outline
+from judgewatch_ingest.records.record import EVALUATION_NAME, JSON_VALUES, Carrier
+from judgewatch_ingest.records.skimming import SkimmedScope
+from judgewatch_ingest.records.source import Source
 
 _UNUSUAL_KEYS = {
     *sampling.SAMPLER_KEYS,

@@ -7,8 +7,9 @@ from typing import Any, Literal
 from google.protobuf.message import DecodeError, Message
 
 from judgewatch.model.errors import JudgewatchError
-from judgewatch_ingest.otlp import parts, wire
+from judgewatch_ingest.otlp import parts
 from judgewatch_ingest.otlp.from_json import fill, load_json
+from judgewatch_ingest.records import wire
 
 Signal = Literal["traces", "logs"]
 Encoding = Literal["protobuf", "json"]

@@ -12,7 +12,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from judgewatch_ingest.otlp import wire
+from judgewatch_ingest.records import wire
 
 NESTING_LIMIT = 64
 _LONGEST_INTEGER = 40

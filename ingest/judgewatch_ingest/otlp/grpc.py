@@ -6,7 +6,7 @@ from typing import Any
 import grpc
 
 from judgewatch.model.text import clean_text
-from judgewatch_ingest.access import Access
+from judgewatch_ingest.otlp.access import Access
 from judgewatch_ingest.otlp.failures import RefusalError
 from judgewatch_ingest.otlp.receiver import REQUEST_LIMIT, AnySignal, Receiver
 

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from judgewatch.model.text import clean_text
-from judgewatch_ingest.access import Access
+from judgewatch_ingest.otlp.access import Access
 from judgewatch_ingest.otlp.compression import COMPRESSIONS, unzipped
 from judgewatch_ingest.otlp.decode import Encoding
 from judgewatch_ingest.otlp.failures import RETRY_SECONDS, Failure, RefusalError

@@ -6,7 +6,7 @@ few zipped kilobytes fill the memory.
 
 from google.protobuf.message import DecodeError
 
-from judgewatch_ingest.otlp import wire
+from judgewatch_ingest.records import wire
 
 PART_LIMIT = 1_000_000
 JSON_VALUE_LIMIT = 8_000_000

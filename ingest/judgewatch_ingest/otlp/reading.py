@@ -14,14 +14,14 @@ from judgewatch.model.verdict import verdict_table
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.adapters import registry
 from judgewatch_ingest.adapters.adapter import Adapter, claimants
-from judgewatch_ingest.otlp import notices, wire
-from judgewatch_ingest.otlp.attributes import UNREADABLE, decode_attributes
 from judgewatch_ingest.otlp.columns import Columns
-from judgewatch_ingest.otlp.fields import OF_THE_RESOURCE, read_fields
-from judgewatch_ingest.otlp.outline import Outline, by_outline
-from judgewatch_ingest.otlp.record import Carrier, Record
-from judgewatch_ingest.otlp.skimming import SkimmedScope
-from judgewatch_ingest.otlp.source import Source
+from judgewatch_ingest.records import notices, wire
+from judgewatch_ingest.records.attributes import UNREADABLE, decode_attributes
+from judgewatch_ingest.records.fields import OF_THE_RESOURCE, read_fields
+from judgewatch_ingest.records.outline import Outline, by_outline
+from judgewatch_ingest.records.record import Carrier, Record
+from judgewatch_ingest.records.skimming import SkimmedScope
+from judgewatch_ingest.records.source import Source
 
 _Claims = Callable[[Carrier, str, frozenset[str]], list[Adapter]]
 _LONGEST_CACHED = 4096

@@ -17,9 +17,9 @@ from judgewatch.cluster.forwarder import Forwarder
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.runtime.folder import Folder, ServerAddress
 from judgewatch.runtime.workspace import Workspace
-from judgewatch_ingest.access import Access
 from judgewatch_ingest.api.app import http_app
 from judgewatch_ingest.api.receiving import receiving_app
+from judgewatch_ingest.otlp.access import Access
 from judgewatch_ingest.otlp.committer import Intake
 from judgewatch_ingest.otlp.grpc import grpc_server
 from judgewatch_ingest.otlp.reader_process import ReaderProcess

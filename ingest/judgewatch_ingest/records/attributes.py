@@ -6,7 +6,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from judgewatch_ingest.otlp import wire
+from judgewatch_ingest.records import wire
 
 # Values are str, bool, int, float, list, dict or None. They are shared, so never change one.
 Attributes = dict[str, Any]

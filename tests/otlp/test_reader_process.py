@@ -15,7 +15,7 @@ from judgewatch_ingest.otlp.columns import Columns
 from judgewatch_ingest.otlp.decode import UndecodableError, parse_request
 from judgewatch_ingest.otlp.reader_process import ReaderLostError, ReaderProcess
 from judgewatch_ingest.otlp.reading import read_request
-from tests.emitters.sending import settings_from
+from tests.adapters.sending import settings_from
 from tests.support.commands import eventually, has_ended, reader_of
 from tests.support.otlp import PROTOBUF, post, span, totals, traces
 

@@ -2,8 +2,8 @@
 
 import re
 
-from judgewatch_ingest.otlp.attributes import Attributes
-from judgewatch_ingest.otlp.values import number
+from judgewatch_ingest.records.attributes import Attributes
+from judgewatch_ingest.records.values import number
 
 _THRESHOLD = re.compile("[0-9a-fA-F]{1,14}")
 _IN_TRACE_STATE = re.compile(rb"(?:^|,)\s*ot=(?:[^,]*;)?th:([^;,\s]*)")

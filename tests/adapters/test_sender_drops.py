@@ -4,8 +4,8 @@ import pytest
 
 from judgewatch.health.summary import data_health
 from judgewatch.settings.schema import Settings
-from tests.emitters.sending import LABEL, NAME, causes, deliver, log, parsed, read, request, span
-from tests.emitters.test_fast_path import assert_same
+from tests.adapters.sending import LABEL, NAME, causes, deliver, log, parsed, read, request, span
+from tests.otlp.test_fast_path import assert_same
 
 
 def report(count, reason="queue full"):

@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from benchmarks.fuzz.targets import protobuf as fuzzed_protobuf
 from judgewatch.model.verdict import verdict_table
 from judgewatch.settings.schema import Settings
-from judgewatch_ingest.otlp import reading, wire
-from judgewatch_ingest.otlp.fields import COMMON
+from judgewatch_ingest.otlp import reading
 from judgewatch_ingest.otlp.reading import read_request, read_table
 from judgewatch_ingest.otlp.saved import saved_requests
-from tests.emitters.sending import (
+from judgewatch_ingest.records import wire
+from judgewatch_ingest.records.fields import COMMON
+from tests.adapters.sending import (
     EXPLANATION,
     LABEL,
     NAME,

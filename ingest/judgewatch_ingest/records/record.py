@@ -7,8 +7,8 @@ from typing import Any, Literal
 from judgewatch.model.batch import Notice
 from judgewatch.model.text import clean_name
 from judgewatch.model.verdict import Verdict, stable_id
-from judgewatch_ingest.otlp import notices, sampling, wire
-from judgewatch_ingest.otlp.attributes import (
+from judgewatch_ingest.records import notices, sampling, wire
+from judgewatch_ingest.records.attributes import (
     UNREADABLE,
     Attributes,
     decode_attributes,
@@ -16,10 +16,10 @@ from judgewatch_ingest.otlp.attributes import (
     decode_value,
     readable_keys,
 )
-from judgewatch_ingest.otlp.fields import COMMON, OF_A_JUDGING_SPAN, OF_THE_SPAN, read_fields
-from judgewatch_ingest.otlp.outline import BODY, KIND_KEYS, kind_mark
-from judgewatch_ingest.otlp.source import Occurrences, Source
-from judgewatch_ingest.otlp.values import number, parsed, text, word
+from judgewatch_ingest.records.fields import COMMON, OF_A_JUDGING_SPAN, OF_THE_SPAN, read_fields
+from judgewatch_ingest.records.outline import BODY, KIND_KEYS, kind_mark
+from judgewatch_ingest.records.source import Occurrences, Source
+from judgewatch_ingest.records.values import number, parsed, text, word
 
 Carrier = Literal["span", "event", "log"]
 EVALUATION_NAME = "gen_ai.evaluation.name"

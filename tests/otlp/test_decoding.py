@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.otlp.decode import UndecodableError, parse_request
 from judgewatch_ingest.otlp.reading import read_request, read_table
-from tests.emitters.sending import (
+from tests.adapters.sending import (
     EXPLANATION,
     LABEL,
     NAME,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from judgewatch.model.verdict import pack_categories, stable_id
-from judgewatch_ingest.otlp.values import flag, number, text, word, words
+from judgewatch_ingest.records.values import flag, number, text, word, words
 
 # A verdict's field and the reader of its value, by attribute. Of two for a field, the later wins.
 Fields = dict[str, tuple[str, Callable[[Any], Any]]]

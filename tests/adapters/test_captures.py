@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from judgewatch.model.verdict import unpack_categories
-from tests.emitters.sending import RECORDED, decisions, deliver, stored
+from tests.adapters.sending import RECORDED, decisions, deliver, stored
 from tests.support.traffic import configure
 
 SETTINGS = """

@@ -11,7 +11,7 @@ import pytest
 
 from judgewatch.health.summary import data_health
 from judgewatch.model.verdict import pack_categories, stable_id, unpack_categories
-from tests.emitters.sending import (
+from tests.adapters.sending import (
     NOON_NS,
     RECORDED,
     TRACE,
@@ -25,7 +25,7 @@ from tests.emitters.sending import (
     span,
     stored,
 )
-from tests.emitters.test_traps import litellm
+from tests.adapters.test_traps import litellm
 from tests.support.traffic import configure
 
 # Each mock was told in turn to allow, to block, perhaps to mask, and to fail.

@@ -15,7 +15,7 @@ from judgewatch.settings.load import load_settings
 from judgewatch.store import mapping
 from judgewatch.store.tables import verdicts
 from judgewatch.store.thresholds import side_of, threshold_of
-from tests.emitters.sending import (
+from tests.adapters.sending import (
     EXPLANATION,
     LABEL,
     NAME,

@@ -11,7 +11,7 @@ from textwrap import dedent
 
 import pytest
 
-from tests.receiver.services import TRACER, Relay, Service
+from tests.sender.services import TRACER, Relay, Service
 from tests.support.commands import Served
 
 

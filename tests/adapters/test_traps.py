@@ -5,7 +5,7 @@ import json
 import pytest
 
 from judgewatch.model.verdict import pack_categories
-from tests.emitters.sending import (
+from tests.adapters.sending import (
     NAME,
     NOON_NS,
     SCORE,

@@ -13,7 +13,7 @@ from judgewatch.settings.schema import Settings
 from judgewatch_ingest.otlp import saved
 from judgewatch_ingest.otlp.reading import read_request
 from judgewatch_ingest.otlp.saved import looks_like_otlp, requests_in, saved_requests
-from tests.emitters.sending import NAME, as_json, log, request, span
+from tests.adapters.sending import NAME, as_json, log, request, span
 
 TRACES, LOGS = request(span({NAME: "on-span"})), request(log({NAME: "on-log"}))
 METRIC = {"name": "sixteen.letters.", "sum": {"data_points": [{"as_int": 1, "time_unix_nano": 5}]}}

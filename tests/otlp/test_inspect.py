@@ -1,4 +1,4 @@
-from tests.emitters.sending import LABEL, NAME, RECORDED, SCORE, as_json, filled_in, request, span
+from tests.adapters.sending import LABEL, NAME, RECORDED, SCORE, as_json, filled_in, request, span
 from tests.support.commands import run, run_json
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from judgewatch_ingest.otlp import wire
-from judgewatch_ingest.otlp.attributes import decode_attribute, decode_text
-from judgewatch_ingest.otlp.skimming import SkimmedScope
+from judgewatch_ingest.records import wire
+from judgewatch_ingest.records.attributes import decode_attribute, decode_text
+from judgewatch_ingest.records.skimming import SkimmedScope
 
 OPENINFERENCE_KIND, LANGFUSE_KIND = "openinference.span.kind", "langfuse.observation.type"
 # These emitters put one key on every span, and only its value tells a guardrail from a model call.

@@ -9,8 +9,8 @@ from judgewatch.model.batch import Batch, Notice
 from judgewatch.model.text import clean_name
 from judgewatch.model.verdict import stable_id
 from judgewatch.settings.schema import Settings
-from judgewatch_ingest.otlp import sampling
-from judgewatch_ingest.otlp.attributes import decode_attributes, decode_text
+from judgewatch_ingest.records import sampling
+from judgewatch_ingest.records.attributes import decode_attributes, decode_text
 
 
 class Occurrences(dict[str, int]):

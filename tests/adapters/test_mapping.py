@@ -14,7 +14,7 @@ from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.verdict import pack_categories
 from judgewatch.settings.load import load_settings
-from tests.emitters.sending import (
+from tests.adapters.sending import (
     RECORDED,
     any_value,
     causes,

@@ -7,7 +7,7 @@ from judgewatch.model.verdict import pack_categories
 from judgewatch.rates.rates import rates
 from judgewatch_ingest.adapters import registry
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
-from tests.emitters.sending import (
+from tests.adapters.sending import (
     EXPLANATION,
     LABEL,
     NAME,

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from judgewatch_ingest.otlp import wire
+from judgewatch_ingest.records import wire
 
 
 class SkimmedScope:
