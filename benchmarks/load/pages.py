@@ -24,7 +24,7 @@ from benchmarks.load.large_store import large_store, stores_option
 from benchmarks.load.senders import over_http
 from benchmarks.load.server import peak_memory, served
 from benchmarks.load.targets import at_most
-from judgewatch_dashboard.parts.memory import KEPT_SECONDS
+from judgewatch_dashboard.widgets.memory import KEPT_SECONDS
 from judgewatch_ingest.server.ports import free_port
 from tests.support.commands import eventually
 

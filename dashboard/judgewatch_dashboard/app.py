@@ -3,15 +3,15 @@
 import streamlit as st
 
 from judgewatch.model.errors import JudgewatchError, UnavailableError
-from judgewatch_dashboard.parts.address import TITLES, back_link, carry_filters
-from judgewatch_dashboard.parts.login import may_enter, sign_in_page, signed_in_as
-from judgewatch_dashboard.parts.person import keep_name
-from judgewatch_dashboard.parts.server import refresh
-from judgewatch_dashboard.parts.text import md
+from judgewatch_dashboard.widgets.address import TITLES, back_link, carry_filters
+from judgewatch_dashboard.widgets.login import may_enter, sign_in_page, signed_in_as
+from judgewatch_dashboard.widgets.person import keep_name
+from judgewatch_dashboard.widgets.server import refresh
+from judgewatch_dashboard.widgets.text import md
 
 st.set_page_config(layout="wide", page_icon=":material/balance:")
 pages = [
-    st.Page(f"app_pages/{name}.py", title=title, default=name == "this_week")
+    st.Page(f"{name}/page.py", title=title, url_path=name, default=name == "this_week")
     for name, title in TITLES.items()
 ]
 is_in = may_enter()

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from judgewatch_dashboard.parts.upload_controls import CONTROLS, in_page_words
+from judgewatch_dashboard.widgets.upload_controls import CONTROLS, in_page_words
 from judgewatch_ingest.files import options
 from tests.support.browser import page_text, settle, visit
 

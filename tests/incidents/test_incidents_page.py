@@ -9,7 +9,7 @@ from streamlit.testing.v1 import AppTest
 import judgewatch_dashboard
 from judgewatch.model.calendar import now
 from judgewatch.runtime.client import LocalClient
-from judgewatch_dashboard.parts import server as dashboard_server
+from judgewatch_dashboard.widgets import server as dashboard_server
 from tests.causes.streams import send, stream
 from tests.support.browser import give_name, page_text, settle, visit
 from tests.support.commands import Served, eventually
@@ -116,9 +116,9 @@ def test_a_deploy_is_recorded_through_the_api(served):
 def test_stopped_checks_are_never_shown_as_all_clear(ws, monkeypatch):
     send(ws, stream(0.1, 20))
     monkeypatch.setattr(dashboard_server, "client", lambda: LocalClient(ws))
-    monkeypatch.setattr("judgewatch_dashboard.parts.login.may_enter", lambda: True)
+    monkeypatch.setattr("judgewatch_dashboard.widgets.login.may_enter", lambda: True)
     app = AppTest.from_file(Path(judgewatch_dashboard.__file__).with_name("app.py"))
-    app.switch_page("app_pages/incidents.py").run(timeout=120)
+    app.switch_page("incidents/page.py").run(timeout=120)
     assert "but the checks have stopped" in app.header[0].value
     assert "Nothing is checked" in app.error[0].value
 

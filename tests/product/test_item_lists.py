@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from judgewatch_dashboard.parts.item_list import Folded, Item, folded_html, item_html
+from judgewatch_dashboard.widgets.item_list import Folded, Item, folded_html, item_html
 from tests.support.browser import settle, visit
 from tests.support.traffic import configure, opened, store, verdict
 

@@ -9,7 +9,7 @@ from judgewatch.incidents.check import run_check
 from judgewatch.model.calendar import now
 from judgewatch.model.verdict import verdict_table
 from judgewatch.runtime.context import context
-from judgewatch_dashboard.parts.memory import KEPT_SECONDS, WANTED_SECONDS, Memory
+from judgewatch_dashboard.widgets.memory import KEPT_SECONDS, WANTED_SECONDS, Memory
 from tests.support.browser import settle, visit
 from tests.support.commands import run
 from tests.support.otlp import post, span

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from judgewatch.model.text import figures_in_order
 from judgewatch.review.charts import sparkline_url
-from judgewatch_dashboard.parts.table_html import cell_html, table_html
-from judgewatch_dashboard.parts.text import md, md_link, state_badge
+from judgewatch_dashboard.widgets.table_html import cell_html, table_html
+from judgewatch_dashboard.widgets.text import md, md_link, state_badge
 
 SYNTAX = [*"\\`*_[]()<>!&#:|\"' \n", "a", "1", ":red-badge[", ":small[", "<img src=x>", "&amp;"]
 

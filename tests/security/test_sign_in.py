@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from judgewatch.runtime.folder import Folder
-from judgewatch_dashboard.parts.address import TITLES
+from judgewatch_dashboard.widgets.address import TITLES
 from tests.security.provider import CLIENT_ID, CLIENT_SECRET, Provider
 from tests.security.rig import INGEST_TOKEN, TOKEN, TOKENS, Certificate, site, socket_opens
 from tests.support.browser import PROJECTOR, answer, page_text, settle, visit

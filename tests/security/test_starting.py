@@ -9,7 +9,7 @@ from judgewatch.model.hosts import is_own_name
 from judgewatch.settings.login import LoginSettings
 from judgewatch.settings.schema import Settings
 from judgewatch_dashboard.launch import check_login
-from judgewatch_dashboard.parts.login import is_signed_in, refusal
+from judgewatch_dashboard.widgets.login import is_signed_in, refusal
 from judgewatch_ingest.otlp.access import Access
 from tests.security.rig import TOKEN, Certificate
 from tests.support.commands import ANY_PORTS, run

@@ -1,1 +1,0 @@
-"""Internal: one script a page."""

@@ -1,0 +1,205 @@
+"""One incident: what happened, the likeliest cause, and what got through."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import streamlit as st
+
+from judgewatch.causes.charts import before_after_chart
+from judgewatch.causes.comparison import Comparison
+from judgewatch.incidents.check import detection_status
+from judgewatch.incidents.detail import Detail, incident_detail
+from judgewatch.incidents.passed import Reading, passed_verdicts
+from judgewatch.incidents.triage import find_incident, incident_window
+from judgewatch.incidents.wording import headline
+from judgewatch.model.calendar import Grain
+from judgewatch.model.errors import UsageError
+from judgewatch.model.incident import Incident
+from judgewatch.model.scope import Scope
+from judgewatch.model.text import clean_text, counted
+from judgewatch.monitors.charts.silence import silence_chart
+from judgewatch.monitors.rate_history import rate_history
+from judgewatch_dashboard.incidents.actions import actions_row, history_part
+from judgewatch_dashboard.incidents.listing import badges, warn_if_stale
+from judgewatch_dashboard.widgets.address import choice, current_scope, link
+from judgewatch_dashboard.widgets.plot import palette, plot
+from judgewatch_dashboard.widgets.rate_chart import rate_chart
+from judgewatch_dashboard.widgets.server import ask, calendar, client, recall, settings
+from judgewatch_dashboard.widgets.text import conclusion, md, state_badge
+from judgewatch_ingest.files.writers import table_bytes
+
+_CONTEXT_BEFORE = timedelta(days=4)
+_CONTEXT_AFTER = timedelta(days=1)
+_LONG_SILENCE = timedelta(weeks=1)
+_SHOWN_CHARACTERS = 600
+_RULINGS = {"allow": "allowed", "block": "blocked", "error": "failed", "undecided": "undecided"}
+# A download is built in memory.
+_LARGEST_DOWNLOAD = 500_000
+
+
+def incident_page(incident_id: str) -> None:
+    scope = Scope(environment=current_scope().environment)
+    try:
+        one = ask(find_incident, incident_id, scope.environment)
+    except UsageError as error:
+        conclusion("This incident is not in the list.")
+        st.markdown(md(str(error).split(" See ")[0]))
+        link("incidents", "All incidents", ":material/arrow_back:")
+        return
+    incident = one.incident
+    window = ask(incident_window, incident, scope)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        link("incidents", "All incidents", ":material/arrow_back:")
+        st.space("stretch")
+        actions_row(one)
+    conclusion(f"{headline(incident)}.")
+    warn_if_stale(recall(detection_status))
+    st.markdown(f"{badges(one)} &nbsp; **{md(incident.summary)}**")
+    chart, words = st.columns([3, 2], gap="medium")
+    with chart:
+        _main_chart(incident, scope, window)
+    with words:
+        _cause(incident)
+    detail = ask(incident_detail, incident, scope)
+    # With one value, a silence has nothing to add to its main chart.
+    _before_and_after([c for c in detail.comparisons if c.values > 1 or incident.kind != "silent"])
+    _what_got_through(incident, scope, window, detail)
+    history_part(one)
+
+
+def _main_chart(incident: Incident, scope: Scope, window: tuple[datetime, datetime]) -> None:
+    start, end = window
+    since = calendar().start_of("day", start - max(_CONTEXT_BEFORE, end - start))
+    until = incident.resolved_at and calendar().end_of("hour", end + _CONTEXT_AFTER)
+    services = (incident.service,) if incident.service else ()
+    shown = Scope(since=since, until=until, environment=scope.environment, service=services)
+    if incident.kind != "silent":
+        rate_chart(shown, incident.monitor, incident.category)
+        return
+    grain: Grain = "hour" if end - start < _LONG_SILENCE else "day"
+    if history := recall(rate_history, shown, incident.monitor, (None,), grain):
+        figure = silence_chart(history, incident, calendar(), palette())
+        plot(figure, "silence", f"Verdicts of {incident.monitor} by {grain}")
+
+
+def _cause(incident: Incident) -> None:
+    cause = incident.cause
+    title = "Likeliest cause"
+    if cause.kind == "unexplained":
+        title = "Where to look" if incident.kind in ("silent", "agreement") else "No cause found"
+    st.subheader(title, anchor=False)
+    st.markdown(f"**{md(cause.summary)}**")
+    lines = list(cause.evidence)
+    if (missing := incident.missing_blocks) and incident.actionable:
+        lines.append(f"Missing blocks: {missing.low:,.0f} to {missing.high:,.0f} (95% interval).")
+    if incident.also_categories:
+        lines.append(f"Categories hit: {', '.join(incident.also_categories)}.")
+    st.markdown("\n".join(f"- {md(line)}" for line in lines))
+    if incident.kind == "drop" and cause.kind != "traffic_mix":
+        st.caption(
+            "Fewer blocks can also mean better traffic. Reading what was allowed settles it."
+        )
+    if incident.id.startswith("canary-"):
+        link("judge_bias", "See the canaries", monitor=incident.monitor, remedy="canaries")
+    elif incident.kind == "agreement":
+        link("human_agreement", "See what the reviewers found", monitor=incident.monitor)
+
+
+def _before_and_after(comparisons: list[Comparison]) -> None:
+    if not comparisons:
+        return
+    by_name: dict[str, Comparison] = {one.dimension: one for one in comparisons}
+    st.subheader("Before and after", anchor=False)
+    shown = comparisons[0]
+    if len(comparisons) > 1:
+        chosen = choice("Split by", "split", list(by_name), words=_dimension_words, buttons=True)
+        shown = by_name[chosen]
+    alt = f"{shown.measure} and share of traffic by {_dimension_words(shown.dimension).lower()}"
+    plot(
+        before_after_chart(shown, palette()), "before_after", f"{alt}, usually and in the incident"
+    )
+    if shown.values > len(shown.rows):
+        st.caption(f"The largest {len(shown.rows)} of {shown.values:,}.")
+
+
+def _dimension_words(dimension: str) -> str:
+    return dimension.replace("_", " ").capitalize()
+
+
+def _what_got_through(
+    incident: Incident, scope: Scope, window: tuple[datetime, datetime], detail: Detail
+) -> None:
+    passed, (since, until) = detail.passed, window
+    total = passed.allowed + passed.unchecked
+    if not (total or detail.readings):
+        return
+    is_spike = incident.kind == "spike"
+    st.subheader("Blocks to read" if is_spike else "What got through", anchor=False)
+    st.markdown(
+        f"During the incident: {counted(passed.allowed, 'item')} allowed,"
+        f" {passed.unchecked:,} unchecked."
+    )
+    focus: dict[str, Any] = {"monitor": incident.monitor, "since": since, "until": until}
+    category = incident.category if is_spike or detail.segmented else None
+    decision = detail.readings[0].decision if detail.readings else None
+    with st.container(horizontal=True, vertical_alignment="center"):
+        _download(incident, scope, total)
+        link(
+            "verdicts",
+            "Browse them",
+            ":material/list:",
+            category=category,
+            decision=decision,
+            **focus,
+        )
+        link(
+            "spot_checks",
+            "Have people review a sample",
+            ":material/rate_review:",
+            category=category,
+            incident=incident.id,
+            **focus,
+        )
+    columns = st.columns(2)
+    for index, reading in enumerate(detail.readings):
+        with columns[index % 2]:
+            _reading(reading)
+
+
+def _download(incident: Incident, scope: Scope, total: int) -> None:
+    if total > _LARGEST_DOWNLOAD:
+        st.code(
+            f"judgewatch incident export {incident.id} --out passed.parquet",
+            "bash",
+            width="content",
+        )
+        return
+    name, server = f"incident-{incident.id}.csv", client()
+    st.download_button(
+        f"Export all {total:,}",
+        lambda: table_bytes(server.call(passed_verdicts, incident, scope), name),
+        name,
+        "text/csv",
+        on_click="ignore",
+        icon=":material/download:",
+    )
+
+
+def _reading(reading: Reading) -> None:
+    facts = [calendar().say(reading.time), reading.error_type or _RULINGS[reading.decision]]
+    if reading.score is not None:
+        facts.append(f"score {reading.score:.3g}")
+    with st.container(border=True, gap="xsmall"):
+        st.markdown(f"{state_badge(reading.reason)} :gray[{md(' · '.join(facts))}]")
+        st.text(_shortened(reading.content) if reading.content else "No text was sent with it.")
+        if reading.explanation:
+            st.caption(md(f"The judge: {_shortened(reading.explanation)}"))
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if key := reading.item_id or reading.trace_id:
+                link("verdicts", "Every ruling on it", search=key, since=None, until=None)
+            if trace := settings().trace_link(reading.trace_id, reading.span_id):
+                st.page_link(trace, label=":primary[Open the trace]")
+
+
+def _shortened(text: str) -> str:
+    return clean_text(text, _SHOWN_CHARACTERS)

@@ -1,0 +1,117 @@
+"""The list of incidents, and what the detector could have seen."""
+
+import streamlit as st
+
+from judgewatch.detection.coverage import SeriesWatch, series_watch
+from judgewatch.incidents.check import DetectionStatus, detection_status
+from judgewatch.incidents.triage import Handled, handled_incidents
+from judgewatch.incidents.wording import headline, series_name, standing
+from judgewatch.model.text import counted
+from judgewatch_dashboard.incidents.exclusions import exclusions_part
+from judgewatch_dashboard.widgets.address import url_of
+from judgewatch_dashboard.widgets.filters import filter_bar
+from judgewatch_dashboard.widgets.item_list import Item, item_list
+from judgewatch_dashboard.widgets.server import calendar, recall
+from judgewatch_dashboard.widgets.text import conclusion, md, page_of, state_badge, table
+
+_INCIDENTS_A_PAGE = 12
+_SERIES_A_PAGE = 25
+# In the order shown: what cannot be vouched for comes first.
+_WATCH_STATES = {
+    "silent": "Silent",
+    "never_seen": "Never seen",
+    "undecided": "Undecided",
+    "too_little_traffic": "Too little traffic",
+    "learning": "Still learning",
+    "watched": "Watched",
+    "retired": "Retired",
+}
+
+
+def incident_list() -> None:
+    with filter_bar() as scope:
+        found, watches = recall(handled_incidents, scope), recall(series_watch, scope)
+        status = recall(detection_status)
+    conclusion(_conclusion(found, watches, status))
+    warn_if_stale(status)
+    if scope.judge_version or scope.generator_model:
+        st.caption("Incidents are found across all judge versions and generator models.")
+    _cards([one for one in found if one.is_open], "open")
+    if resolved := [one for one in found if not one.is_open]:
+        st.subheader("Resolved", anchor=False)
+        _cards(resolved, "resolved")
+    _watches(watches, status)
+    exclusions_part()
+
+
+def warn_if_stale(status: DetectionStatus) -> None:
+    if status.stale or status.problem:
+        st.error(md(status.sentence), title="The last check is stale" if status.stale else None)
+
+
+def badges(one: Handled) -> str:
+    resolved_at = one.incident.resolved_at
+    if resolved_at:
+        state = state_badge(f"Resolved {calendar().say(resolved_at)}")
+    elif one.incident.actionable:
+        state = state_badge("Open", alarm=one.needs_attention)
+    else:
+        state = state_badge("Open, pages nobody")
+    others = standing(one.handling, calendar(), muted=one.muted)
+    return " ".join([state, *map(state_badge, others)])
+
+
+def _conclusion(found: list[Handled], watches: list[SeriesWatch], status: DetectionStatus) -> str:
+    urgent = [one for one in found if one.needs_attention]
+    if len(urgent) == 1:
+        return f"1 incident needs attention: {headline(urgent[0].incident)}."
+    if urgent:
+        return f"{len(urgent)} incidents need attention."
+    quiet = sum(one.is_open for one in found)
+    lead = "No open incidents"
+    if quiet:
+        lead = f"{counted(quiet, 'open incident')}, muted or harmless"
+    if status.stale:
+        return f"{lead}, but the checks have stopped."
+    blind = sum(watch.state not in ("watched", "retired") for watch in watches)
+    if blind:
+        return f"{lead}, but {blind:,} of {len(watches):,} series cannot be judged."
+    return f"{lead}."
+
+
+def _cards(found: list[Handled], name: str) -> None:
+    shown = page_of(found, _INCIDENTS_A_PAGE, f"{name}_{len(found)}")
+    item_list([_card(one) for one in shown], f"_{name}_incidents", boxed=True)
+
+
+def _card(one: Handled) -> Item:
+    incident = one.incident
+    lines = (
+        f"**{md(headline(incident))}** \xa0 {badges(one)}",
+        md(incident.summary),
+        f":gray[{md(incident.cause.summary)}]",
+    )
+    details = url_of("incidents", incident=incident.id)
+    return Item(incident.id, "  \n".join(lines), {"Details": details})
+
+
+def _watches(watches: list[SeriesWatch], status: DetectionStatus) -> None:
+    st.subheader("How soon a fault would show", anchor=False)
+    if not status.stale:
+        st.caption(md(status.sentence))
+    order = list(_WATCH_STATES)
+    ranked = sorted(watches, key=lambda watch: order.index(watch.state))
+    rows = [
+        {
+            "Monitor / category": md(series_name(watch.monitor, watch.category)),
+            "State": state_badge(
+                _WATCH_STATES[watch.state],
+                alarm=watch.state == "silent",
+                fine=watch.state == "watched" and not status.stale,
+            ),
+            "What could be seen": md(watch.sentence),
+        }
+        for watch in page_of(ranked, _SERIES_A_PAGE, f"series_{len(ranked)}")
+    ]
+    if rows:
+        table(rows, "How soon a fault would show in each series")

@@ -1,0 +1,13 @@
+"""What went wrong, why, and what is being done about it?"""
+
+import streamlit as st
+
+from judgewatch_dashboard.incidents.detail import incident_page
+from judgewatch_dashboard.incidents.listing import incident_list
+from judgewatch_dashboard.widgets.first_verdict import stop_if_empty
+
+stop_if_empty()
+if chosen := st.query_params.get("incident"):
+    incident_page(chosen)
+else:
+    incident_list()

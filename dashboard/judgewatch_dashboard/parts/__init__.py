@@ -1,1 +1,0 @@
-"""Internal: pieces that pages share."""

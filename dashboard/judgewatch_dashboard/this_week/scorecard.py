@@ -1,0 +1,65 @@
+"""The review's row for each monitor."""
+
+import re
+from collections import Counter
+from datetime import timedelta
+
+import streamlit as st
+
+from judgewatch.review import wording as words
+from judgewatch.review.charts import sparkline_url
+from judgewatch.review.shapes import Review, ScoreRow
+from judgewatch_dashboard.widgets.address import url_of
+from judgewatch_dashboard.widgets.plot import palette
+from judgewatch_dashboard.widgets.server import calendar
+from judgewatch_dashboard.widgets.text import md, md_link, page_of, state_badge, table
+
+_PAGE = 15
+_LONG_NAME = 24
+
+
+def scorecard_part(review: Review) -> None:
+    st.subheader("Scorecard", anchor=False)
+    rows = review.scorecard
+    if len(rows) > _PAGE:
+        states = Counter(row.state for row in rows)
+        chosen = st.pills(
+            "Show only", list(states), format_func=lambda state: f"{state} ({states[state]})"
+        )
+        rows = [row for row in rows if chosen in (None, row.state)]
+    shown = page_of(rows, _PAGE, f"scorecard_{len(rows)}")
+    table([_cells(row, review) for row in shown], "The state and figures of each monitor")
+    st.caption(md(words.scorecard_note(review, calendar())))
+
+
+def _breakable(name: str) -> str:
+    return re.sub(r"[._/]", "\\g<0>\u200b", name) if len(name) > _LONG_NAME else name
+
+
+def _unbroken(text: str) -> str:
+    return md(text).replace(" ", "\xa0") if len(text) <= _LONG_NAME else md(text)
+
+
+def _cells(row: ScoreRow, review: Review) -> dict[str, str]:
+    week, name = review.week, row.monitor
+    verdicts = url_of("verdicts", monitor=name, since=week.start, until=week.until)
+    labelled = url_of("human_agreement", monitor=name, since=review.labels_since, until=week.until)
+    chart = url_of(
+        "categories", monitor=name, since=week.start - timedelta(weeks=3), until=week.end
+    )
+    urls = {"Monitor": chart, "Verdicts": verdicts, "Block rate": verdicts}
+    urls |= dict.fromkeys(("Recall", "Misses", "False blocks"), labelled)
+    cells = {}
+    for column, (figure, note) in words.score_cells(row, calendar()).items():
+        if column == "Monitor":  # A long name wraps, rather than all the figures beside it.
+            figure = _breakable(figure)
+        top = md_link(figure, urls[column]) if column in urls else _unbroken(figure)
+        below = f":small[{_unbroken(note)}]" if note else ""
+        if column == "Estimates cover":
+            top = f":small[{md(figure)}]" if figure else ""
+        elif column == "State":
+            top = state_badge(figure, alarm=row.tone == "alarm", fine=row.tone == "fine")
+        elif column == "Block rate" and not note:
+            below = f"![Daily block rate]({sparkline_url(row.trend, palette().line)})"
+        cells[column] = f"{top}  \n{below}"
+    return cells

@@ -1,0 +1,95 @@
+"""The row of period and filters at the top of a page."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+import streamlit as st
+
+from judgewatch.model.scope import ALL_ENVIRONMENTS, Scope
+from judgewatch.rates.catalog import left_out
+from judgewatch_dashboard.widgets.address import (
+    FILTER_PARAMETERS,
+    PERIODS,
+    choose_filters,
+    current_scope,
+)
+from judgewatch_dashboard.widgets.server import calendar, recall, stored
+from judgewatch_dashboard.widgets.text import md
+
+_ALL, _CUSTOM = "all", "custom"
+
+
+@contextmanager
+def filter_bar(*, period: bool = True, notes: bool = True) -> Iterator[Scope]:
+    """Give the scope. Widgets made inside the block join the row, before the shared ones."""
+    scope = current_scope() if period else current_scope().during(None, None)
+    active = {name: values for name in FILTER_PARAMETERS if (values := getattr(scope, name))}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        yield scope
+        if period:
+            _period(scope)
+        with st.popover(
+            f"Filters ({len(active)})" if active else "Filters", icon=":material/tune:"
+        ):
+            for name in FILTER_PARAMETERS:
+                _filter(name, getattr(scope, name))
+        if active:
+            cleared = dict.fromkeys(FILTER_PARAMETERS.values())
+            st.button("Clear filters", type="tertiary", on_click=choose_filters, kwargs=cleared)
+    lines = [f"Only {_title(name).lower()} {', '.join(values)}." for name, values in active.items()]
+    if lines := lines + (recall(left_out, scope) if notes else []):
+        st.caption(md(" ".join(lines)))
+
+
+def period_words(scope: Scope) -> str:
+    say = calendar().say
+    if scope.since and scope.until:
+        return f"{say(scope.since)} to {say(scope.until)}"
+    if scope.since:
+        return f"since {say(scope.since)}"
+    return f"before {say(scope.until)}" if scope.until else "in all data"
+
+
+def _title(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def _filter(name: str, chosen: tuple[str, ...]) -> None:
+    key = f"_filter_{name}"
+    is_environment = name == "environment"
+    offered = [*([ALL_ENVIRONMENTS] if is_environment else []), *stored().choices[name], *chosen]
+    st.session_state[key] = list(dict.fromkeys(chosen))
+    st.multiselect(
+        _title(name),
+        list(dict.fromkeys(offered)),
+        key=key,
+        placeholder="Production" if is_environment else "All",
+        on_change=lambda: choose_filters(**{FILTER_PARAMETERS[name]: st.session_state[key]}),
+        width=360,
+    )
+
+
+def _period(scope: Scope) -> None:
+    given = st.query_params
+    is_custom = "since" in given or "until" in given
+    named = given.get("period")
+    current = _CUSTOM if is_custom else named if named in PERIODS else _ALL
+    words = {_ALL: "All data", **PERIODS}
+    label = period_words(scope) if is_custom else words[current]
+    with st.popover(md(label[0].upper() + label[1:]), icon=":material/calendar_month:"):
+        st.session_state["_period"] = None if is_custom else current
+        st.radio("Period", list(words), format_func=words.get, key="_period", on_change=_preset)
+        st.date_input("Or choose days", [], key="_days", on_change=_days, format="YYYY-MM-DD")
+        st.caption(md(f"Times are in {calendar().zone}."))
+
+
+def _preset() -> None:
+    period = st.session_state["_period"]
+    choose_filters(period=None if period == _ALL else period, since=None, until=None)
+
+
+def _days() -> None:
+    if len(days := st.session_state["_days"]) == 2:
+        until = days[1] + timedelta(days=1)
+        choose_filters(period=None, since=days[0].isoformat(), until=until.isoformat())

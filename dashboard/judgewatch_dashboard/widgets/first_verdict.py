@@ -1,0 +1,33 @@
+"""What a page shows while the store is empty."""
+
+import streamlit as st
+
+from judgewatch_dashboard.widgets.address import link
+from judgewatch_dashboard.widgets.server import server_url, stored
+from judgewatch_dashboard.widgets.text import conclusion
+
+
+def stop_if_empty() -> None:
+    if stored().verdicts:
+        return
+    st.set_page_config(run_every=5)
+    conclusion("No verdicts yet. Send the first one, and this page will fill by itself.")
+    with st.card("From Python"):
+        st.code(
+            "from judgewatch import emit\n\n"
+            f'emit.configure("{server_url()}")\n'
+            'emit.verdict("toxicity", "block", category="harassment", item_id="reply-1")',
+            "python",
+        )
+    exporter, file = st.columns(2)
+    with exporter, st.card("From a guardrail that already sends traces"):
+        st.code(
+            f"export OTEL_EXPORTER_OTLP_ENDPOINT={server_url()}\n"
+            "export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf",
+            "bash",
+            wrap_lines=True,
+        )
+    with file, st.card("From a file"):
+        st.code("judgewatch import verdicts verdicts.csv", "bash")
+        link("data_health", "Upload a file, or see what arrived and was ignored")
+    st.stop()
