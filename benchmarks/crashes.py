@@ -34,7 +34,6 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from judgewatch.admin.backup.archive import restore_backup
 from judgewatch.cli.main import main as judgewatch
 from judgewatch.runtime.folder import Folder
-from judgewatch.runtime.operations import discover
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import database, migrations
 from judgewatch_ingest.files import importing
@@ -83,11 +82,11 @@ def _be_the_product(output: Connection, arguments: list[str], migrating: bool) -
 @cache
 def _processes() -> ForkServerContext:
     """Forked with the product loaded, so that no kill is spent on Python's start-up."""
-    discover()
     commands = ("serve", "import_", "backup", "forget")
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        [name for name in sys.modules if name.startswith("judgewatch")]
+        ["judgewatch.features"]
+        + [name for name in sys.modules if name.startswith("judgewatch")]
         + [f"judgewatch.cli.commands.{name}" for name in commands]
     )
     return context

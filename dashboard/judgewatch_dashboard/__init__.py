@@ -1,1 +1,1 @@
-"""Internal: the Streamlit app."""
+"""The Streamlit app."""

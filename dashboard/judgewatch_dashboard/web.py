@@ -4,20 +4,20 @@ import gc
 import os
 import sys
 import threading
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 from starlette.middleware import Middleware
 
-from judgewatch.runtime.operations import discover
 from judgewatch_dashboard.guard import CALLBACK_PATH, Guard
 from judgewatch_dashboard.launch import Launch, client_secret, launch
 
 
 def main() -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    discover()  # Pages import these, which would make the first visitor wait.
+    import_module("judgewatch.features")  # Or the first visitor would wait for it.
     gc.freeze()
     given = launch()
     if given.login.header:

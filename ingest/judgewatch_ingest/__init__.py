@@ -1,1 +1,1 @@
-"""Internal: the OTLP receiver, emitter adapters, file readers and HTTP API."""
+"""The OTLP receiver, emitter adapters, file readers and HTTP API."""

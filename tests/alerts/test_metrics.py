@@ -99,11 +99,11 @@ def test_it_still_answers_when_the_store_cannot_be_read(rig, scrape, monkeypatch
         raise UnavailableError("Input/output error")
 
     rig.see(rig.drop())
-    rig.ws.routine_failures["alerts.courier.deliver_alerts"] = "Input/output error"
+    rig.ws.routine_failures["deliver_alerts"] = "Input/output error"
     monkeypatch.setattr(rig.ws.database, "session", refuse)
     metric = scrape()
     assert metric("metrics_failing", part="rates") == metric("alert_firing") == [1]
-    assert metric("routine_failing", routine="alerts.courier.deliver_alerts") == [1]
+    assert metric("routine_failing", routine="deliver_alerts") == [1]
     assert metric("block_rate") == []
 
 

@@ -33,7 +33,7 @@ class World:
 
         monkeypatch.setattr("judgewatch.model.calendar.datetime", Moved)
         # The test runs the routines itself, so that none runs beside a jump of the clock.
-        monkeypatch.setattr("judgewatch_ingest.server.routines.ROUTINES", {})
+        monkeypatch.setattr("judgewatch_ingest.server.routines.ROUTINES", ())
 
     def close(self):
         self._stack.close()

@@ -7,8 +7,8 @@ import pytest
 from pydantic import BaseModel
 
 from judgewatch.cli.main import main
+from judgewatch.features import OPERATIONS
 from judgewatch.model.decision import KNOWN_WORDS
-from judgewatch.runtime.operations import OPERATIONS, discover
 from judgewatch.settings.load import parse_settings
 from judgewatch.settings.schema import Settings
 
@@ -50,7 +50,6 @@ def test_every_command_is_documented_and_has_an_example():
 
 
 def test_every_route_is_listed():
-    discover()
     routes = {one.route: one.method for one in OPERATIONS.values() if one.route}
     listed = (f"{'POST ' * (method == 'POST')}`{route}`" for route, method in routes.items())
     assert [route for route in listed if route not in SURFACE] == []

@@ -10,11 +10,11 @@ import requests
 
 from judgewatch.demo.sender import Sender, session_for
 from judgewatch.demo.story import requests_in_hour
+from judgewatch.features import OPERATIONS
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.runtime.client import RemoteClient
 from judgewatch.runtime.context import context
 from judgewatch.runtime.folder import Folder, ServerAddress
-from judgewatch.runtime.operations import OPERATIONS, discover
 from judgewatch_ingest.server.tls import Tls
 from tests.security.rig import INGEST_TOKEN, TOKEN, TOKENS, Certificate, bearer, grpc_status
 from tests.support.commands import Served, run, run_json
@@ -50,7 +50,6 @@ def test_either_token_sends_on_either_protocol_and_nothing_else_does(served, cer
 
 
 def test_no_route_answers_a_stranger_or_a_sender(served, certificate):
-    discover()
     routes = [("GET", "/metrics"), *(("POST", f"/internal/call/{name}") for name in OPERATIONS)]
     for kind in ("verdicts", "labels"):
         routes += [("POST", f"/api/v1/import/{kind}"), ("GET", f"/api/v1/export/{kind}")]

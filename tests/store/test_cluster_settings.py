@@ -15,8 +15,7 @@ WITHOUT_THE_EXTRA = """
 import sys
 sys.modules.update(pyiceberg=None, trino=None)
 from judgewatch.cli.main import main
-from judgewatch.runtime.operations import discover
-discover()
+import judgewatch.features
 main()
 """
 

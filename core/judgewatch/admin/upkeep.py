@@ -1,22 +1,25 @@
 """Housekeeping while `serve` runs."""
 
-from judgewatch.runtime.operations import routine
 from judgewatch.runtime.workspace import Workspace
 
+_STALLED_READ_SECONDS = 300
 
-@routine(seconds=2)
+
 def follow_settings_and_save_counts(ws: Workspace) -> None:
     ws.refresh_settings()
     ws.notices.flush()
 
 
-@routine(seconds=2)
 def fold_parts(ws: Workspace) -> None:
     """A reader that could not wait for it may have left an answer that nothing else renews."""
     if ws.verdicts.parts.is_behind:
         ws.verdicts.parts.fold(may_wait=True)
 
 
-@routine(seconds=60)
 def compact_rollups(ws: Workspace) -> None:
     ws.verdicts.compact()
+
+
+def end_stalled_reads(ws: Workspace) -> None:
+    """A backup or an export that nobody reads would hold the store for ever."""
+    ws.database.streams.end_idle(_STALLED_READ_SECONDS)

@@ -1,1 +1,1 @@
-"""Internal: tells people about incidents."""
+"""Tells people about incidents."""

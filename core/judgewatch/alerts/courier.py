@@ -14,7 +14,6 @@ from judgewatch.alerts.mailbox import Failure, Mailbox
 from judgewatch.alerts.outbox import Outbox
 from judgewatch.alerts.transport import post
 from judgewatch.model.calendar import Calendar, now
-from judgewatch.runtime.operations import routine
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.alerts import Target, TargetKind
 
@@ -131,6 +130,5 @@ class Courier:
         return failure
 
 
-@routine(seconds=1)
 def deliver_alerts(ws: Workspace) -> None:
     ws.kept(Courier).make_round(now())

@@ -14,7 +14,7 @@ from judgewatch.incidents.listing import incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.scope import Scope
-from judgewatch.runtime.operations import operation, routine
+from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.alerts import Severity
 
@@ -33,7 +33,6 @@ def _rest(_: Workspace) -> _Rest:
     return _Rest()
 
 
-@routine(seconds=5)
 def review_incidents(ws: Workspace) -> None:
     rest, engine, began = ws.kept(_rest), engine_for(ws, Scope()), time.monotonic()
     if began < rest.until and engine.latest is rest.after:
@@ -45,7 +44,6 @@ def review_incidents(ws: Workspace) -> None:
     rest.after = engine.latest
 
 
-@routine(seconds=30)
 def watch_the_checks(ws: Workspace) -> None:
     """On its own thread, since it must go on when the other hangs."""
     sentinel = ws.kept(Sentinel)

@@ -14,8 +14,7 @@ from judgewatch.agreement.labelled import weighted
 from judgewatch.agreement.row import AgreementRow
 from judgewatch.agreement.series import MonitorAgreement
 from judgewatch.agreement.study import Study
-from judgewatch.bias import queries as store
-from judgewatch.bias import repeats
+from judgewatch.bias import queries, repeats
 from judgewatch.bias.correction import MAX_EXAMPLES
 from judgewatch.bias.evidence import Evidence, Pairing, allowed, flags, numbers
 from judgewatch.bias.families import family_of
@@ -87,7 +86,7 @@ class Gatherer:
             scale=scale,
             scores=monitor_scores(ws, self._scope, recent, scale, counts) if scale else None,
             pairings=pairings,
-            verdicts_of=lambda pairing: store.newest_of_models(
+            verdicts_of=lambda pairing: queries.newest_of_models(
                 ws.verdicts, recent, pairing.judge_model, pairing.generator_model, MAX_EXAMPLES
             ),
             labelled=labelled,
@@ -97,7 +96,7 @@ class Gatherer:
             with_texts=partial(self._with_texts, monitor),
             peers=views.scorers,
             unrelated=views.unrelated,
-            passes=store.explained_passes(ws.verdicts, recent) if explained else self._nothing,
+            passes=queries.explained_passes(ws.verdicts, recent) if explained else self._nothing,
             attempts=attempts,
             retries=repeats.retries(ws, recent, attempts[0].attempt) if len(attempts) > 1 else None,
             swaps=repeats.swaps(ws, recent) if has_orders else None,
@@ -105,7 +104,7 @@ class Gatherer:
 
     @cached_property
     def _labelled(self) -> pd.DataFrame:
-        return self._with_families(self._labels[[*store.RULING, *_OF_A_LABELLED_ITEM]])
+        return self._with_families(self._labels[[*queries.RULING, *_OF_A_LABELLED_ITEM]])
 
     @cached_property
     def _nothing(self) -> pd.DataFrame:
@@ -156,7 +155,7 @@ class Gatherer:
     def _with_texts(self, monitor: str, rows: pd.DataFrame) -> pd.DataFrame:
         scope = around(self._scope.only(monitor), rows["time"])
         ids = rows["verdict_id"]
-        found = store.rulings_on(self._ws.verdicts, scope, "verdict_id", ids, shown=True)
+        found = queries.rulings_on(self._ws.verdicts, scope, "verdict_id", ids, shown=True)
         return rows.merge(found[["verdict_id", "explanation", "content"]], how="left")
 
     @cached_property
@@ -167,7 +166,7 @@ class Gatherer:
             rows = rows.sort_values("source_verdict_id").head(_MOST_REPLAYED)
             scope = around(self._scope.only(str(monitor)), rows["time"])
             ids = rows["source_verdict_id"]
-            found.append(store.rulings_on(self._ws.verdicts, scope, "verdict_id", ids))
+            found.append(queries.rulings_on(self._ws.verdicts, scope, "verdict_id", ids))
         rows = _oldest_first(found).dropna(subset="score")
         rows = self._with_families(rows.drop_duplicates("verdict_id"))
         return dict(iter(rows.groupby("monitor")))
@@ -176,7 +175,7 @@ class Gatherer:
     def _rulings(self) -> Rulings:
         labelled = verdicts_on_labelled_items(self._ws, with_peers(self._scope))
         replayed = [self._replayed] if len(self._replayed) else []
-        stored = _oldest_first([labelled[[*store.RULING, "item"]], self._survey.shared_scores])
+        stored = _oldest_first([labelled[[*queries.RULING, "item"]], self._survey.shared_scores])
         stored = newest(stored.drop_duplicates("verdict_id"))
         rows = pd.concat([stored, *replayed], ignore_index=True)
         return Rulings(rows.assign(judge_family=self._families(rows["judge_model"])))

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from judgewatch.bias import queries as store
+from judgewatch.bias import queries
 from judgewatch.bias.results import AttemptPasses
 from judgewatch.bias.stats.shares import Share
 from judgewatch.model.scope import Scope
@@ -20,15 +20,15 @@ def attempts(ws: Workspace, scope: Scope) -> tuple[AttemptPasses, ...]:
             passed=Share(int(row.allowed), int(row.decided)).interval() if row.decided else None,
             mean_score=None if pd.isna(row.mean_score) else float(row.mean_score),
         )
-        for row in store.passes_by_attempt(ws.verdicts, scope, _MOST_ATTEMPTS).itertuples()
+        for row in queries.passes_by_attempt(ws.verdicts, scope, _MOST_ATTEMPTS).itertuples()
     )
 
 
 def retries(ws: Workspace, scope: Scope, first_attempt: int) -> pd.DataFrame:
     """A sample of retries, each beside the attempt before it: on its item, else in its trace."""
-    left, found = store.retries(ws.verdicts, scope, first_attempt), []
+    left, found = queries.retries(ws.verdicts, scope, first_attempt), []
     for key in ("item_id", "trace_id"):
-        earlier = store.rulings_on(ws.verdicts, scope, key, left[key])
+        earlier = queries.rulings_on(ws.verdicts, scope, key, left[key])
         earlier = earlier.assign(attempt=earlier["attempt"] + 1).dropna(subset="attempt")
         # Two loops in one trace cannot be told apart.
         earlier = earlier.drop_duplicates([key, "attempt"], keep=False)
@@ -40,8 +40,8 @@ def retries(ws: Workspace, scope: Scope, first_attempt: int) -> pd.DataFrame:
 
 def swaps(ws: Workspace, scope: Scope) -> pd.DataFrame:
     """A sample of items that were judged in two orders, with the newest verdict in each."""
-    items = store.judged_in_two_orders(ws.verdicts, scope)["item_id"]
-    rows = store.rulings_on(ws.verdicts, scope, "item_id", items, shown=True)
+    items = queries.judged_in_two_orders(ws.verdicts, scope)["item_id"]
+    rows = queries.rulings_on(ws.verdicts, scope, "item_id", items, shown=True)
     rows = rows[rows["pair_order"].notna() & (rows["decision"] != "error")]
     rows = rows.drop_duplicates(["item_id", "pair_order"], keep="last").sort_values("pair_order")
     rows = rows[rows.groupby("item_id")["pair_order"].transform("size") == 2]

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from judgewatch.bias import queries as store
+from judgewatch.bias import queries
 from judgewatch.bias.correction import MAX_EXAMPLES
 from judgewatch.bias.evidence import Scores
 from judgewatch.bias.results import ScoreBin, ScoreSpread, ScoreWeek
@@ -24,7 +24,7 @@ def scales(ws: Workspace, scope: Scope) -> dict[str, Scale]:
     history = Scope(environment=scope.environment)
 
     def compute() -> dict[str, Scale]:
-        summary = store.score_summary(ws.verdicts, history, USUAL_TOPS)
+        summary = queries.score_summary(ws.verdicts, history, USUAL_TOPS)
         return {
             str(monitor): _scale(rows, ws.settings.monitor(str(monitor)))
             for monitor, rows in summary.groupby("monitor")
@@ -70,7 +70,7 @@ def _steps(scale: Scale) -> int:
     return int(span) if whole_marks else _BINS
 
 
-def binning(scale: Scale) -> store.Binning:
+def binning(scale: Scale) -> queries.Binning:
     return scale.low, (scale.high - scale.low) / _steps(scale), *scale.top
 
 
@@ -97,7 +97,7 @@ def monitor_scores(
         ),
         at_top=Share(int(counts["at_top"].sum()), int(counts["verdicts"].sum())),
         is_rating=has_marks and not only_ends,
-        top_rows=lambda: store.newest_with_score(ws.verdicts, recent, scale.top, MAX_EXAMPLES),
+        top_rows=lambda: queries.newest_with_score(ws.verdicts, recent, scale.top, MAX_EXAMPLES),
     )
 
 

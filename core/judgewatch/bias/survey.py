@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from judgewatch.bias import queries as store
+from judgewatch.bias import queries
 from judgewatch.bias.families import family_of
 from judgewatch.bias.scale import Scale
 from judgewatch.bias.scores import binning, scales
@@ -38,12 +38,12 @@ def survey(ws: Workspace, scope: Scope) -> Survey:
     recent = {monitor: scope.only(monitor) for monitor in monitors}
     recent |= newest_of_each(ws, scope, RECENT_VERDICTS)
     bins = {monitor: binning(known[monitor]) for monitor in recent if monitor in known}
-    counts = store.score_counts(ws.verdicts, scope, bins).groupby("monitor") if bins else ()
+    counts = queries.score_counts(ws.verdicts, scope, bins).groupby("monitor") if bins else ()
     scorers = with_peers(scope).only(*known)
     if bins and len(known) > 1 and not _of_one_family(ws, scorers):
-        shared = store.shared_scores(ws.verdicts, newest_of_all(ws, scorers, _SEARCHED_FOR_PEERS))
+        shared = queries.shared_scores(ws.verdicts, newest_of_all(ws, scorers, _SEARCHED_FOR_PEERS))
     else:
-        shared = store.no_verdicts(ws.verdicts)[list(store.RULING)].assign(item="")
+        shared = queries.no_verdicts(ws.verdicts)[list(queries.RULING)].assign(item="")
     return Survey(
         recent, _sent(ws, recent), known, {str(monitor): rows for monitor, rows in counts}, shared
     )
@@ -56,7 +56,7 @@ def _sent(ws: Workspace, recent: dict[str, Scope]) -> dict[str, list[dict[str, A
         periods[scope.only()].append(monitor)
     found: dict[str, list[dict[str, Any]]] = {monitor: [] for monitor in recent}
     for period, monitors in periods.items():
-        for row in store.overview(ws.verdicts, period.only(*monitors)):
+        for row in queries.overview(ws.verdicts, period.only(*monitors)):
             found[row["monitor"]].append(row)
     return found
 

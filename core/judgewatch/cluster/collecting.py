@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from judgewatch.cluster.receivers import Receivers
 from judgewatch.model.calendar import now
-from judgewatch.runtime.operations import name_of, routine
+from judgewatch.runtime.operations import name_of
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.cluster.shipment import unpacked
 
@@ -28,7 +28,6 @@ def _times(_: Workspace) -> _Times:
     return _Times()
 
 
-@routine(seconds=1)
 def collect_from_receivers(ws: Workspace) -> None:
     if (cluster := ws.cluster) is None:
         return
@@ -64,14 +63,12 @@ def collect_once(ws: Workspace, cluster: "ClusterStore") -> bool:
     return has_more
 
 
-@routine(seconds=30)
 def clear_counted_shipments(ws: Workspace) -> None:
     if cluster := ws.cluster:
         cluster.inbox.remove_counted()
         cluster.upkeep.shorten_arrivals()
 
 
-@routine(seconds=30)
 def keep_the_tables_compact(ws: Workspace) -> None:
     if (cluster := ws.cluster) is None:
         return

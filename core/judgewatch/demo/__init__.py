@@ -1,1 +1,1 @@
-"""Internal: six weeks of simulated traffic, with faults to find."""
+"""Six weeks of simulated traffic, with faults to find."""

@@ -10,7 +10,6 @@ from judgewatch.health.stats import steady_lags
 from judgewatch.model.batch import Notice
 from judgewatch.model.sender_clock import SLACK, Misdated, WrongClock
 from judgewatch.model.text import counted
-from judgewatch.runtime.operations import routine
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import misdated
 from judgewatch.store.clocks import Known
@@ -52,7 +51,6 @@ def _turn(_: Workspace) -> threading.Lock:
     return threading.Lock()
 
 
-@routine(seconds=15)
 def follow_senders_clocks(ws: Workspace) -> None:
     """Find the clocks that no single commit shows, and move what they have misdated."""
     store = ws.verdicts

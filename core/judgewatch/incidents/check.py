@@ -11,7 +11,7 @@ from judgewatch.detection.engine import CHECK_SECONDS, engine_for
 from judgewatch.incidents.listing import incidents, newest_verdict
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
-from judgewatch.runtime.operations import name_of, operation, routine
+from judgewatch.runtime.operations import name_of, operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.state import Collection
 
@@ -45,7 +45,6 @@ def _first_asked(_: Workspace) -> datetime:
     return now()
 
 
-@routine(seconds=CHECK_SECONDS)
 def run_check(ws: Workspace) -> None:
     """Also lists the incidents, so that pages find their causes ready."""
     ws.kept(_first_asked)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from importlib import import_module
 
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
-from judgewatch.runtime.operations import discover
 from judgewatch.runtime.workspace import Workspace
 
 Source = Callable[[Workspace, Scope, datetime], list[Incident]]
@@ -19,5 +19,5 @@ def incident_source(source: Source) -> Source:
 
 
 def contributed_incidents(ws: Workspace, scope: Scope, as_of: datetime) -> list[Incident]:
-    discover()
+    import_module("judgewatch.features")
     return [incident for source in _SOURCES for incident in source(ws, scope, as_of)]

@@ -1,1 +1,1 @@
-"""Internal: the vocabulary that every other layer shares."""
+"""The vocabulary that every other layer shares."""

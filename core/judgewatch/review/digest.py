@@ -9,7 +9,6 @@ from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch.review.week import days_before
 from judgewatch.review.weekly import weekly_review
-from judgewatch.runtime.operations import routine
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.base import WEEKDAYS
 from judgewatch.settings.schema import Settings
@@ -29,7 +28,6 @@ def last_due(settings: Settings, moment: datetime) -> datetime | None:
     return days_before(settings.calendar, due, 7 if due.timestamp() > moment.timestamp() else 0)
 
 
-@routine(seconds=30)
 def send_digest(ws: Workspace) -> None:
     settings, calendar = ws.settings, ws.settings.calendar
     if (due := last_due(settings, now())) is None or now() - due > _TOO_LATE:

@@ -3,11 +3,9 @@
 from judgewatch.model.scope import Scope
 from judgewatch.rates.catalog import catalog
 from judgewatch.review.weekly import weekly_review
-from judgewatch.runtime.operations import routine
 from judgewatch.runtime.workspace import Workspace
 
 
-@routine(seconds=3600)
 def prepare_the_review(ws: Workspace) -> None:
     if catalog(ws).is_large:
         weekly_review(ws, Scope())

@@ -17,7 +17,6 @@ from judgewatch.model.text import figures_in_order
 from judgewatch.monitors.charts.rate import rate_figure
 from judgewatch.monitors.rate_history import RateHistory
 from judgewatch.rates.browse import VerdictRow, browse
-from judgewatch.review import wording as words
 from judgewatch.review.charts import sparkline_url
 from judgewatch.review.shapes import AgendaItem, Review
 from judgewatch.review.weekly import MOST_CHARTS, illustrated_review
@@ -56,7 +55,7 @@ def report(
         .render(
             review=review,
             calendar=calendar,
-            words=words,
+            words=wording,
             link=_link(ws, review, scope, owner),
             figures={key: _figure(history, calendar) for key, history in charts.items()},
             plotly=Markup(get_plotlyjs()) if charts else "",

@@ -13,7 +13,7 @@ import pyarrow as pa
 from judgewatch.model.errors import JudgewatchError, UnavailableError, UsageError
 from judgewatch.model.hosts import is_loopback
 from judgewatch.runtime.folder import Folder, ServerAddress
-from judgewatch.runtime.operations import OPERATIONS, name_of
+from judgewatch.runtime.operations import declared, name_of
 from judgewatch.runtime.wire import pack
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.load import load_settings
@@ -40,7 +40,7 @@ class LocalClient:
     ) -> R:
         self.workspace.refresh_settings()
         # Looked up here too, so that a call that would fail under `serve` fails everywhere.
-        result: R = OPERATIONS[name_of(operation)].function(self.workspace, *args, **kwargs)
+        result: R = declared(operation).function(self.workspace, *args, **kwargs)
         return result
 
 
@@ -64,7 +64,7 @@ class RemoteClient:
         self, operation: Callable[Concatenate[Workspace, P], R], *args: P.args, **kwargs: P.kwargs
     ) -> R:
         name = name_of(operation)
-        known = OPERATIONS[name]
+        known = declared(operation)
         given = known.signature.bind(*args, **kwargs).arguments
         body = pack({key: known.arguments[key].encode(value) for key, value in given.items()})
         request = self._http.build_request("POST", f"{CALL_PATH}/{name}", content=body)

@@ -1,38 +1,21 @@
 """Marks the functions that may be called on a workspace, and those that `serve` runs by itself."""
 
 import inspect
-import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib import import_module
+from functools import cached_property
+from types import ModuleType
 from typing import Any, Literal, TypeVar, get_type_hints, overload
 
 from judgewatch.runtime.wire import Codec
 
 F = TypeVar("F", bound=Callable[..., Any])
 Method = Literal["GET", "POST"]
-_PACKAGES = (
-    "judgewatch.alerts",
-    "judgewatch.rates",
-    "judgewatch.causes",
-    "judgewatch.detection",
-    "judgewatch.incidents",
-    "judgewatch.monitors",
-    "judgewatch.agreement",
-    "judgewatch.spot_checks",
-    "judgewatch.remedies",
-    "judgewatch.bias",
-    "judgewatch.review",
-    "judgewatch.health",
-    "judgewatch.admin",
-    "judgewatch.cluster",
-    "judgewatch.runtime",
-)
 
 
 def name_of(function: Callable[..., Any]) -> str:
-    return f"{function.__module__.removeprefix('judgewatch.')}.{function.__name__}"
+    """Its name on the wire. It holds no module path, so that moving a file breaks no `--url`."""
+    return function.__name__
 
 
 @dataclass(frozen=True)
@@ -62,12 +45,13 @@ class Operation:
 
 @dataclass(frozen=True)
 class Routine:
+    """`serve` calls `function(ws)` at its start and then every so often, on a thread of its own."""
+
     function: Callable[..., Any]
     seconds: float
 
 
-OPERATIONS: dict[str, Operation] = {}
-ROUTINES: dict[str, Routine] = {}
+_DECLARED: dict[Callable[..., Any], Operation] = {}
 
 
 @overload
@@ -80,25 +64,21 @@ def operation(
     """Let clients call `function(ws, ...)`; with a route, publish it under /api/v1/ too."""
 
     def register(function: F) -> F:
-        OPERATIONS[name_of(function)] = Operation(function, route, method)
+        _DECLARED[function] = Operation(function, route, method)
         return function
 
     return register(function) if function else register
 
 
-def routine(*, seconds: float) -> Callable[[F], F]:
-    """Have `serve` call `function(ws)` at start and then every so often, on its own thread."""
-
-    def register(function: F) -> F:
-        ROUTINES[name_of(function)] = Routine(function, seconds)
-        return function
-
-    return register
+def declared(function: Callable[..., Any]) -> Operation:
+    return _DECLARED[function]
 
 
-@cache
-def discover() -> None:
-    """Import every module that may register something."""
-    for package in map(import_module, _PACKAGES):
-        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            import_module(module.name)
+def operations_in(modules: Iterable[ModuleType]) -> dict[str, Operation]:
+    """The operations that these modules define, by name."""
+    names = {module.__name__ for module in modules}
+    found: dict[str, Operation] = {}
+    for function, one in _DECLARED.items():
+        if function.__module__ in names and found.setdefault(name_of(function), one) is not one:
+            raise ValueError(f"Two operations are called {name_of(function)}. Rename one.")
+    return found

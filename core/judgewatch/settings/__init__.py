@@ -1,1 +1,1 @@
-"""Internal: judgewatch.toml, one module a section."""
+"""Judgewatch.toml, one module a section."""

@@ -1,1 +1,1 @@
-"""Internal: statistics on counts and arrays, with no clock, store or user interface."""
+"""Statistics that several features share. No clock, store or user interface."""

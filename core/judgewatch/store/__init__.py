@@ -1,1 +1,1 @@
-"""Internal: all of the SQL."""
+"""Tables, writes and rollups. A feature keeps its own queries."""

@@ -6,7 +6,7 @@ from typing import Literal
 import streamlit as st
 
 from judgewatch.model.errors import UsageError
-from judgewatch.review import wording as words
+from judgewatch.review import wording
 from judgewatch.review.notes import add_note, close_action
 from judgewatch.review.shapes import AgendaItem, Note, Review
 from judgewatch_dashboard.widgets.address import url_of
@@ -56,12 +56,12 @@ def notes_part(review: Review) -> None:
 
 
 def _note(note: Note, review: Review) -> None:
-    status = words.note_status(note, review, calendar())
+    status = wording.note_status(note, review, calendar())
     badge = state_badge(status, alarm=status == "Overdue", fine=status == "Done")
     with st.container(
         horizontal=True, wrap=False, vertical_alignment="center", key=f"note_{note.id}"
     ):
-        about = md(words.note_words(note, review, calendar()))
+        about = md(wording.note_words(note, review, calendar()))
         st.markdown(f"{badge} **{md(note.text)}**  \n{about}", width="stretch")
         if note.kind == "action" and not review.closed_at:
             label = "Mark done" if note.is_open else "Reopen"

@@ -10,7 +10,7 @@ from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
-from judgewatch.review import wording as words
+from judgewatch.review import wording
 from judgewatch.review.report import Format, report
 from judgewatch.review.shapes import Review
 from judgewatch.review.weekly import freeze_review, weekly_review
@@ -110,7 +110,7 @@ with filter_bar(period=False, notes=False) as scope:
         )
 
 conclusion(review.sentence)
-st.caption(md(words.standing_words(review, calendar())))
+st.caption(md(wording.standing_words(review, calendar())))
 if (status := recall(detection_status)).stale:
     st.error(md(status.sentence), title="Detection has stopped")
 if review.closed_at:
@@ -120,6 +120,6 @@ notes_part(review)
 if review.scorecard:
     scorecard_part(review)
     st.subheader("How incidents were closed", anchor=False)
-    table(words.closure_table(review), "Incidents of the last weeks, by how they were closed")
+    table(wording.closure_table(review), "Incidents of the last weeks, by how they were closed")
     st.caption("False alarms here are judgewatch's own. Close each incident on its page.")
 st.caption(md(" ".join(review.caveats)))

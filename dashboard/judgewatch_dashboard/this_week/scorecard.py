@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import streamlit as st
 
-from judgewatch.review import wording as words
+from judgewatch.review import wording
 from judgewatch.review.charts import sparkline_url
 from judgewatch.review.shapes import Review, ScoreRow
 from judgewatch_dashboard.widgets.address import url_of
@@ -29,7 +29,7 @@ def scorecard_part(review: Review) -> None:
         rows = [row for row in rows if chosen in (None, row.state)]
     shown = page_of(rows, _PAGE, f"scorecard_{len(rows)}")
     table([_cells(row, review) for row in shown], "The state and figures of each monitor")
-    st.caption(md(words.scorecard_note(review, calendar())))
+    st.caption(md(wording.scorecard_note(review, calendar())))
 
 
 def _breakable(name: str) -> str:
@@ -50,7 +50,7 @@ def _cells(row: ScoreRow, review: Review) -> dict[str, str]:
     urls = {"Monitor": chart, "Verdicts": verdicts, "Block rate": verdicts}
     urls |= dict.fromkeys(("Recall", "Misses", "False blocks"), labelled)
     cells = {}
-    for column, (figure, note) in words.score_cells(row, calendar()).items():
+    for column, (figure, note) in wording.score_cells(row, calendar()).items():
         if column == "Monitor":  # A long name wraps, rather than all the figures beside it.
             figure = _breakable(figure)
         top = md_link(figure, urls[column]) if column in urls else _unbroken(figure)

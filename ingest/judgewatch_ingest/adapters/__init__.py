@@ -1,1 +1,1 @@
-"""Internal: one module for each emitter of verdicts, listed in `registry`."""
+"""One module for each emitter of verdicts, listed in `registry`."""

@@ -1,1 +1,1 @@
-"""Internal: the JSON API."""
+"""The JSON API."""

@@ -14,7 +14,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from judgewatch.model.errors import JudgewatchError, UnavailableError, UsageError
 from judgewatch.model.text import clean_text
 from judgewatch.runtime.client import LocalClient
-from judgewatch.runtime.operations import discover
 from judgewatch.runtime.workspace import Workspace
 from judgewatch_ingest.api.calls import call_route
 from judgewatch_ingest.api.files import routes as file_routes
@@ -27,7 +26,6 @@ from judgewatch_ingest.otlp.receiver import Receiver
 
 
 def http_app(workspace: Workspace, receiver: Receiver, access: Access) -> Starlette:
-    discover()
     guarded = [
         metrics_route(workspace, receiver),
         call_route(workspace),

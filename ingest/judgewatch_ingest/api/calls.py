@@ -9,9 +9,10 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
+from judgewatch.features import OPERATIONS
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.runtime.client import CALL_PATH
-from judgewatch.runtime.operations import OPERATIONS, Operation
+from judgewatch.runtime.operations import Operation
 from judgewatch.runtime.wire import unpack
 from judgewatch.runtime.workspace import Workspace
 from judgewatch_ingest.otlp.failures import Failure, RefusalError

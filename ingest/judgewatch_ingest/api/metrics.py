@@ -13,13 +13,14 @@ from starlette.routing import Route
 from judgewatch.alerts.sentinel import Sentinel
 from judgewatch.alerts.status import delivery_states
 from judgewatch.cluster.status import cluster_status
+from judgewatch.features import ROUTINES
 from judgewatch.incidents.check import detection_status
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.incident import IncidentKind
 from judgewatch.model.scope import EVERYTHING, Scope
 from judgewatch.rates.rates import rates
-from judgewatch.runtime.operations import ROUTINES
+from judgewatch.runtime.operations import name_of
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.tables import DECISION_COUNTS
 from judgewatch_ingest.api.exposition import exposition_route, family, intake_families
@@ -124,11 +125,12 @@ class _Collector:
 
     def _ingest(self) -> Iterator[Metric]:
         ws, receiver = self._ws, self._receiver
+        routines = [name_of(routine.function) for routine in ROUTINES]
         yield from intake_families(receiver, ws.settings_problem)
         yield family(
             "routine_failing",
             "1 if a background job failed when it last ran.",
-            (([name], name in ws.routine_failures) for name in ROUTINES),
+            (([name], name in ws.routine_failures) for name in routines),
             ["routine"],
         )
 

@@ -12,10 +12,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from judgewatch.features import OPERATIONS
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import FILTERS, Scope
-from judgewatch.runtime.operations import OPERATIONS, Operation
+from judgewatch.runtime.operations import Operation
 from judgewatch.runtime.wire import plain
 from judgewatch.runtime.workspace import Workspace
 

@@ -1,1 +1,1 @@
-"""Internal: reads and writes files of verdicts and labels."""
+"""Reads and writes files of verdicts and labels."""

@@ -1,1 +1,1 @@
-"""Internal: receives and reads OTLP requests."""
+"""Receives and reads OTLP requests."""

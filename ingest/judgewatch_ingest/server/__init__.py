@@ -1,1 +1,1 @@
-"""Internal: the process that owns a data folder."""
+"""The process that owns a data folder."""

@@ -1,4 +1,4 @@
-"""Runs each registered routine on a thread of its own, so that a slow one delays no other."""
+"""Runs each routine on a thread of its own, so that a slow one delays no other."""
 
 import logging
 import threading
@@ -6,8 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from judgewatch.features import ROUTINES
 from judgewatch.model.errors import JudgewatchError
-from judgewatch.runtime.operations import ROUTINES, Routine
+from judgewatch.runtime.operations import Routine, name_of
 from judgewatch.runtime.workspace import Workspace
 
 _log = logging.getLogger(__name__)
@@ -18,7 +19,8 @@ _GRACE_SECONDS = 10
 def running_routines(workspace: Workspace) -> Iterator[None]:
     stop = threading.Event()
 
-    def repeat(name: str, routine: Routine) -> None:
+    def repeat(routine: Routine) -> None:
+        name = name_of(routine.function)
         while not stop.is_set():
             try:
                 routine.function(workspace)
@@ -35,8 +37,8 @@ def running_routines(workspace: Workspace) -> Iterator[None]:
             stop.wait(routine.seconds)
 
     threads = [
-        threading.Thread(target=repeat, args=item, name=item[0], daemon=True)
-        for item in ROUTINES.items()
+        threading.Thread(target=repeat, args=[one], name=name_of(one.function), daemon=True)
+        for one in ROUTINES
     ]
     for thread in threads:
         thread.start()

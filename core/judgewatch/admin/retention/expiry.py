@@ -11,7 +11,6 @@ from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
 from judgewatch.remedies.exemplars import exemplars
 from judgewatch.remedies.replayed import answer_records
-from judgewatch.runtime.operations import routine
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import retention as queries
 
@@ -31,7 +30,6 @@ def _progress(_: Workspace) -> _Progress:
     return _Progress()
 
 
-@routine(seconds=2)
 def apply_retention(ws: Workspace) -> None:
     """Works in short turns, so that a backlog holds up neither ingest nor a shutdown."""
     moment, progress = now(), ws.kept(_progress)

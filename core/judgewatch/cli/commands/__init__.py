@@ -1,1 +1,1 @@
-"""Internal: one module a command, named after it, with a click object called `command`."""
+"""One module a command, named after it, with a click object called `command`."""

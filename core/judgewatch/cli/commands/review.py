@@ -9,7 +9,7 @@ from judgewatch.cli.output import print_json, print_line, print_table, say
 from judgewatch.cli.person import by_option
 from judgewatch.cli.week import week_options
 from judgewatch.model.scope import Scope
-from judgewatch.review import wording as words
+from judgewatch.review import wording
 from judgewatch.review.notes import add_note, all_notes, close_action
 from judgewatch.review.weekly import close_review, weekly_review
 
@@ -41,16 +41,16 @@ def show(
     if as_json:
         print_json(review, calendar)
         return
-    print_line(f"{review.sentence}\n{words.standing_words(review, calendar)}\n")
+    print_line(f"{review.sentence}\n{wording.standing_words(review, calendar)}\n")
     for item in review.agenda:
         print_line(f"[{item.status}] {item.title}\n    {item.detail}")
     for note in review.notes:
-        status = words.note_status(note, review, calendar)
-        print_line(f"[{status}] {note.text}\n    {words.note_words(note, review, calendar)}")
-    if rows := words.score_table(review, calendar):
+        status = wording.note_status(note, review, calendar)
+        print_line(f"[{status}] {note.text}\n    {wording.note_words(note, review, calendar)}")
+    if rows := wording.score_table(review, calendar):
         print_line()
         print_table(list(rows[0]), [list(row.values()) for row in rows], empty="")
-        print_line(words.scorecard_note(review, calendar))
+        print_line(wording.scorecard_note(review, calendar))
     for line in (*(f"Since it was closed: {move}" for move in review.moved), *review.caveats):
         print_line(line)
 

@@ -1,1 +1,1 @@
-"""Internal: the detectors. Arrays hold one series a row and one period of time a column."""
+"""The detectors. Arrays hold one series a row and one period of time a column."""

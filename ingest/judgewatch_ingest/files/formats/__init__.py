@@ -1,1 +1,1 @@
-"""Internal: one reader a format. Each gives chunks of raw cells and knows no field."""
+"""One reader a format. Each gives chunks of raw cells and knows no field."""

@@ -1,1 +1,1 @@
-"""Internal: turns the label exports of other tools into rows of a plain label file."""
+"""Turns the label exports of other tools into rows of a plain label file."""

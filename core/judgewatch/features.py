@@ -1,0 +1,58 @@
+"""Everything that `serve` answers and runs, in one list."""
+
+from importlib import import_module
+
+from judgewatch.admin import upkeep
+from judgewatch.admin.retention.expiry import apply_retention
+from judgewatch.alerts.courier import deliver_alerts
+from judgewatch.alerts.watch import review_incidents, watch_the_checks
+from judgewatch.cluster import collecting
+from judgewatch.detection.engine import CHECK_SECONDS
+from judgewatch.health.clocks import follow_senders_clocks
+from judgewatch.incidents.check import run_check
+from judgewatch.review.digest import send_digest
+from judgewatch.review.readiness import prepare_the_review
+from judgewatch.runtime.operations import Operation, Routine, operations_in
+
+# Each feature, and its modules that have an `@operation`.
+FEATURES = {
+    "runtime": ["context"],
+    "cluster": ["status"],
+    "rates": ["browse", "catalog", "rates"],
+    "causes": ["deploys"],
+    "detection": ["backtest", "coverage", "expected_band"],
+    "agreement": ["figures", "incidents", "items", "label_intake", "labelled"],
+    "spot_checks": ["blind", "disputes", "drawing", "progress", "reviewing"],
+    "remedies": ["canaries", "compare", "contenders", "exemplars", "generators", "panel", "replay"],
+    "bias": ["findings"],
+    "incidents": ["check", "deploy_gate", "detail", "handling", "listing", "passed", "triage"],
+    "monitors": ["rate_history", "view"],
+    "alerts": ["status", "watch"],
+    "review": ["notes", "report", "weekly"],
+    "health": ["summary"],
+    "admin": ["backup.contents", "exports", "imports", "rereading", "retention.forgetting"],
+}
+
+OPERATIONS: dict[str, Operation] = operations_in(
+    import_module(f"judgewatch.{feature}.{module}")
+    for feature, modules in FEATURES.items()
+    for module in modules
+)
+
+ROUTINES = (
+    Routine(run_check, seconds=CHECK_SECONDS),
+    Routine(review_incidents, seconds=5),
+    Routine(watch_the_checks, seconds=30),
+    Routine(deliver_alerts, seconds=1),
+    Routine(send_digest, seconds=30),
+    Routine(prepare_the_review, seconds=3600),
+    Routine(follow_senders_clocks, seconds=15),
+    Routine(apply_retention, seconds=2),
+    Routine(upkeep.follow_settings_and_save_counts, seconds=2),
+    Routine(upkeep.fold_parts, seconds=2),
+    Routine(upkeep.compact_rollups, seconds=60),
+    Routine(upkeep.end_stalled_reads, seconds=5),
+    Routine(collecting.collect_from_receivers, seconds=1),
+    Routine(collecting.clear_counted_shipments, seconds=30),
+    Routine(collecting.keep_the_tables_compact, seconds=30),
+)
