@@ -10,7 +10,6 @@ import pytest
 
 from judgewatch.admin.retention.expiry import expiry_steps
 from judgewatch.agreement.joined import joined
-from judgewatch.cluster.receivers import complete_until
 from judgewatch.model.batch import Batch, ParentRuling
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UnavailableError
@@ -150,10 +149,10 @@ def test_a_parent_does_not_wait_for_a_compaction_but_detection_waits_for_it(ws):
     store(ws, [verdict(outcome=None, trace_id="t", awaits_span_id="p")])
     with ws.cluster.rewriting, ThreadPoolExecutor() as pool:
         pool.submit(ws.record, Batch(rulings=[ParentRuling("t", "p", None)])).result(60)
-    assert (figures(ws), complete_until(ws)) == ((0, 0, 1), MONDAY)
+    assert (figures(ws), ws.verdicts.complete_until()) == ((0, 0, 1), MONDAY)
     ws.cluster.settle()
     assert figures(ws) == (1, 0, 0)
-    assert complete_until(ws) > MONDAY
+    assert ws.verdicts.complete_until() > MONDAY
 
 
 def test_many_ids_travel_through_the_lake_and_leave_nothing(cluster, monkeypatch):

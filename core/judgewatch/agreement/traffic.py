@@ -12,8 +12,8 @@ from judgewatch.model.calendar import Calendar, Grain
 from judgewatch.model.scope import Scope
 from judgewatch.rates.lasting import remembered
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.store.tables import MEASURE_OF
 
-MEASURE_OF = {"block": "blocked", "allow": "allowed", "error": "errors", "undecided": "undecided"}
 _SIZES = ["stored", "whole"]
 
 

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from judgewatch.alerts.policy import EXPLANATIONS, Reason
 from judgewatch.alerts.sentinel import Sentinel
 from judgewatch.alerts.wording import incident_alert
-from judgewatch.cluster.receivers import judged_until
-from judgewatch.cluster.status import cluster_warning
 from judgewatch.detection.engine import Check, engine_for
 from judgewatch.incidents.check import checked_until
 from judgewatch.incidents.listing import incidents
@@ -37,7 +35,7 @@ def review_incidents(ws: Workspace) -> None:
     rest, engine, began = ws.kept(_rest), engine_for(ws, Scope()), time.monotonic()
     if began < rest.until and engine.latest is rest.after:
         return
-    engine.check(judged_until(ws), eager=True)
+    engine.check(ws.verdicts.judged_until(), eager=True)
     ws.kept(Sentinel).review(incidents(ws, Scope()), now())
     worked = time.monotonic() - began
     rest.until = began + min(worked * _REST_PER_SECOND_OF_WORK, _LONGEST_REST_SECONDS)
@@ -51,7 +49,7 @@ def watch_the_checks(ws: Workspace) -> None:
         checked_at = checked_until(ws)
     except UnavailableError:
         checked_at = sentinel.reviewed_at
-    sentinel.note_last_check(checked_at, now(), cluster_warning(ws))
+    sentinel.note_last_check(checked_at, now(), ws.verdicts.delay_warning())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING
 
-from judgewatch.cluster.receivers import Receivers
 from judgewatch.model.calendar import now
-from judgewatch.runtime.operations import name_of
+from judgewatch.model.errors import reason_of
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.cluster.shipment import unpacked
 
@@ -31,10 +30,18 @@ def _times(_: Workspace) -> _Times:
 def collect_from_receivers(ws: Workspace) -> None:
     if (cluster := ws.cluster) is None:
         return
+    try:
+        _collect(ws, cluster)
+    except Exception as error:
+        cluster.collecting_problem = reason_of(error)
+        raise
+    cluster.collecting_problem = None
+
+
+def _collect(ws: Workspace, cluster: "ClusterStore") -> None:
     began = time.monotonic()
     # So that an outage shows while no verdict comes, and costs no reading of files.
-    has_failed = name_of(collect_from_receivers) in ws.routine_failures
-    if has_failed or began - cluster.trino.answered_at > _PROBE_SECONDS:
+    if cluster.collecting_problem or began - cluster.trino.answered_at > _PROBE_SECONDS:
         cluster.catch_up()
         cluster.trino.probe()
     if cluster.undecided_since:
@@ -56,7 +63,7 @@ def collect_once(ws: Workspace, cluster: "ClusterStore") -> bool:
     ws.add_verdicts(verdicts, rulings=[ruling for one in enclosures for ruling in one.rulings])
     has_more = len(files) < len(waiting)
     reports = (one.report for one in enclosures if one.report)
-    ws.kept(Receivers).note(reports, None if has_more else began)
+    cluster.receivers.note(reports, None if has_more else began)
     for one in enclosures:
         ws.notices.add(Counter(dict(one.notices)))
     inbox.mark_counted(files)

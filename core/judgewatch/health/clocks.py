@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from judgewatch.cluster.receivers import complete_until
 from judgewatch.health.stats import steady_lags
 from judgewatch.model.batch import Notice
 from judgewatch.model.sender_clock import SLACK, Misdated, WrongClock
@@ -69,7 +68,7 @@ def follow_senders_clocks(ws: Workspace) -> None:
 
 def _find_those_behind(ws: Workspace) -> None:
     store, allowed = ws.verdicts, 60 * ws.settings.detection.silence_minutes
-    this_minute = int(complete_until(ws).timestamp()) // 60
+    this_minute = int(ws.verdicts.complete_until().timestamp()) // 60
     for stream, minutes in store.clocks.lags.news(this_minute).items():
         service, corrected_by = stream
         for lag in steady_lags(minutes):

@@ -4,8 +4,6 @@ import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from judgewatch.cluster.receivers import complete_until, judged_until
-from judgewatch.cluster.status import cluster_warning
 from judgewatch.detection.coverage import series_watch
 from judgewatch.detection.engine import CHECK_SECONDS, engine_for
 from judgewatch.incidents.listing import incidents, newest_verdict
@@ -49,9 +47,9 @@ def run_check(ws: Workspace) -> None:
     """Also lists the incidents, so that pages find their causes ready."""
     ws.kept(_first_asked)
     started = time.monotonic()
-    check = engine_for(ws, Scope()).check(judged_until(ws), afresh=True)
+    check = engine_for(ws, Scope()).check(ws.verdicts.judged_until(), afresh=True)
     incidents(ws, Scope())
-    if ws.cluster:
+    if ws.verdicts.scans_slowly:
         series_watch(ws, Scope())
     series = sum(len(state.categories) for state in check.states.values())
     _last_checks(ws).put("last", _LastCheck(now(), time.monotonic() - started, series))
@@ -60,21 +58,21 @@ def run_check(ws: Workspace) -> None:
 def checked_until(ws: Workspace) -> datetime | None:
     """Reads no verdict, so it answers while they cannot be read."""
     last = _last_checks(ws).get("last")
-    return min(last.at, complete_until(ws)) if last else None
+    return min(last.at, ws.verdicts.complete_until()) if last else None
 
 
 @operation(route="detection")
 def detection_status(ws: Workspace) -> DetectionStatus:
     last, started = _last_checks(ws).get("last"), ws.kept(_first_asked)
     is_fresh = last is not None and now() - last.at <= STALE_AFTER
-    is_held = ws.cluster is not None and now() - complete_until(ws) > STALE_AFTER
+    is_held = now() - ws.verdicts.complete_until() > STALE_AFTER
     is_starting = ws.serving and not is_fresh and now() - started <= STALE_AFTER
     problem = ws.routine_failures.get(name_of(run_check))
     when = f"The last check was on {ws.settings.calendar.say(last.at)}." if last else ""
     if not ws.serving:
         sentence = f"Nothing is checked or sent while `judgewatch serve` is not running. {when}"
     elif is_held:
-        sentence = f"Detection is waiting. {cluster_warning(ws)}"
+        sentence = f"Detection is waiting. {ws.verdicts.delay_warning()}"
     elif problem:
         sentence = f"Detection is failing: {problem} {when}"
     elif is_starting:

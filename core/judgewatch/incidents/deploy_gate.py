@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from judgewatch.cluster.receivers import judged_until
-from judgewatch.cluster.status import cluster_warning
 from judgewatch.detection.engine import engine_for
 from judgewatch.detection.queries import newest_times
 from judgewatch.detection.signals import AsOf
@@ -32,7 +30,7 @@ def gate(ws: Workspace, scope: Scope) -> Gate:
     """Judged as of now. No news is not good news: stale or missing data fails it too."""
     if scope.until and scope.until < now():
         raise UsageError("The gate judges as of now, so it takes no --until in the past.")
-    present = judged_until(ws)
+    present = ws.verdicts.judged_until()
     engine_for(ws, scope).check(present, afresh=True)
     found = incidents_as_of(ws, scope.during(scope.since, None), AsOf(present, present))
     reasons = [
@@ -42,7 +40,7 @@ def gate(ws: Workspace, scope: Scope) -> Gate:
         if one.resolved_at is None and one.actionable
     ]
     reasons += _missing_data(ws, scope.during(None, present + _CLOCK_SKEW))
-    reasons += filter(None, [cluster_warning(ws)])
+    reasons += filter(None, [ws.verdicts.delay_warning()])
     return Gate(not reasons, reasons, found)
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from judgewatch.causes.deploys import deploys
-from judgewatch.cluster.receivers import judged_until
 from judgewatch.detection.describer import Describer
 from judgewatch.detection.engine import CHECK_SECONDS, Check, engine_for
 from judgewatch.detection.epoch import at_hour, hour_of
@@ -33,7 +32,7 @@ def as_of(ws: Workspace, scope: Scope) -> datetime:
 
 def judged_at(ws: Workspace, scope: Scope) -> AsOf:
     """`until`; else now under `serve`; else the newest verdict, so an old file is not silence."""
-    present = judged_until(ws)
+    present = ws.verdicts.judged_until()
     if scope.until or ws.serving:
         moment = min(scope.until or present, present)
         return AsOf(moment, moment)

@@ -19,5 +19,6 @@ def incident_source(source: Source) -> Source:
 
 
 def contributed_incidents(ws: Workspace, scope: Scope, as_of: datetime) -> list[Incident]:
-    import_module("judgewatch.features")
+    import_module("judgewatch.agreement.incidents")
+    import_module("judgewatch.remedies.canary_incidents")
     return [incident for source in _SOURCES for incident in source(ws, scope, as_of)]

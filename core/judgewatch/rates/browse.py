@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from judgewatch.agreement.traffic import MEASURE_OF
 from judgewatch.model.calendar import Grain
 from judgewatch.model.decision import DECISIONS, Decision
 from judgewatch.model.errors import UsageError
@@ -18,6 +17,7 @@ from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.rollups import SLOT_SECONDS
+from judgewatch.store.tables import MEASURE_OF
 from judgewatch.store.verdicts import in_category
 
 DecisionFilter = Literal[Decision, "decided", "unchecked"]
@@ -85,8 +85,8 @@ def browse(
             counts = counts[[category in unpack_categories(one) for one in counts["categories"]]]
         return counts.assign(matching=counts[[MEASURE_OF[one] for one in decisions]].sum(axis=1))
 
-    # DuckDB finds the newest rows by itself; Trino would read the whole period.
-    newest = _holding_the_newest(scope, matching, limit) if ws.cluster and not search else scope
+    must_narrow = ws.verdicts.scans_slowly and not search
+    newest = _holding_the_newest(scope, matching, limit) if must_narrow else scope
     columns = [field.name for field in fields(VerdictRow)]
     rows = newest_matching(ws.verdicts, newest, conditions, columns, limit)
     if len(rows) < limit and newest != scope:  # Retention has removed what the rollups count.

@@ -27,7 +27,9 @@ def _large_answers(_: Workspace) -> Answers:
 
 def _small_answers(ws: Workspace) -> Answers:
     """On a cluster the cost of an answer is the wait for Trino."""
-    return Answers(256, _GRACE_SECONDS, time.monotonic if ws.cluster else time.thread_time)
+    return Answers(
+        256, _GRACE_SECONDS, time.monotonic if ws.verdicts.scans_slowly else time.thread_time
+    )
 
 
 def lasting(ws: Workspace, key: Hashable, compute: Callable[[], T]) -> T:

@@ -7,7 +7,6 @@ from typing import Annotated
 import numpy as np
 from pydantic import AliasChoices, Field
 
-from judgewatch.cluster.receivers import complete_until
 from judgewatch.model.calendar import Grain
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.scope import Scope
@@ -133,4 +132,6 @@ def rates(
 
 def _is_cut(ws: Workspace, scope: Scope, grain: Grain, start: datetime) -> bool:
     end = ws.settings.calendar.end_of(grain, start)
-    return start < (scope.since or start) or end > min(scope.until or end, complete_until(ws))
+    return start < (scope.since or start) or end > min(
+        scope.until or end, ws.verdicts.complete_until()
+    )

@@ -4,8 +4,6 @@ from collections import Counter
 from dataclasses import replace
 
 from judgewatch.agreement.wording import is_partial, unknown_design
-from judgewatch.cluster.receivers import complete_until
-from judgewatch.cluster.status import cluster_warning
 from judgewatch.incidents.check import detection_status
 from judgewatch.incidents.listing import newest_verdict
 from judgewatch.model.calendar import Calendar, now
@@ -99,6 +97,6 @@ def _caveats(ws: Workspace, scope: Scope, facts: Facts) -> list[str]:
         caveats.append(f"The newest stored verdict is from {calendar.say(newest)}.")
     if ws.serving and not week.is_over and (status := detection_status(ws)).stale:
         caveats.append(status.sentence)
-    elif complete_until(ws) < week.end and (warning := cluster_warning(ws)):
+    elif ws.verdicts.complete_until() < week.end and (warning := ws.verdicts.delay_warning()):
         caveats.append(warning)
     return caveats

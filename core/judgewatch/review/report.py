@@ -17,6 +17,7 @@ from judgewatch.model.text import figures_in_order
 from judgewatch.monitors.charts.rate import rate_figure
 from judgewatch.monitors.rate_history import RateHistory
 from judgewatch.rates.browse import VerdictRow, browse
+from judgewatch.review import wording
 from judgewatch.review.charts import sparkline_url
 from judgewatch.review.shapes import AgendaItem, Review
 from judgewatch.review.weekly import MOST_CHARTS, illustrated_review

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from judgewatch.cluster.status import cluster_warning
 from judgewatch.model.verdict import stable_id
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
@@ -28,7 +27,7 @@ def context(ws: Workspace) -> Context:
         settings=ws.settings,
         settings_file=str(ws.folder.settings_file.resolve()) if ws.folder else None,
         settings_problem=ws.settings_problem,
-        cluster_warning=cluster_warning(ws),
+        cluster_warning=ws.verdicts.delay_warning(),
         serving=ws.serving,
         simulated=ws.folder is not None and ws.folder.demo_mark.exists(),
         standing=f"{ws.state.edits}/{ws.verdicts.rewrites}",

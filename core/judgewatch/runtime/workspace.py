@@ -38,13 +38,13 @@ class Workspace:
         self._file = SettingsFile(folder, settings)
         settings = self._file.settings
         self.database = open_database(folder.store if folder else None)
+        self.state = StateStore(self.database)
         try:
-            self.cluster = open_cluster(self.database, settings) if folder else None
+            self.cluster = open_cluster(self.database, self.state, settings) if folder else None
             self.verdicts = self.cluster or VerdictStore(self.database, settings)
         except BaseException:
             self.database.close()
             raise
-        self.state = StateStore(self.database)
         self.notices = NoticeLog(self.state)
         self._answers = Answers(
             256, _CLUSTER_GRACE_SECONDS if self.cluster else 0, slow_seconds=0.2
@@ -61,8 +61,7 @@ class Workspace:
     def close(self) -> None:
         with suppress(UnavailableError):
             self.notices.flush()
-        if self.cluster:
-            self.cluster.close()
+        self.verdicts.close()
         self.database.close()
 
     @property

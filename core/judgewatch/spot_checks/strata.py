@@ -11,11 +11,11 @@ import pandas as pd
 from judgewatch.agreement.chances import bands_of, sides_of
 from judgewatch.agreement.queries import ID_PREFIXES, drawable, oldest_first
 from judgewatch.agreement.stats.allocation import BAND_QUANTILES, Cell, split_between_monitors
-from judgewatch.agreement.traffic import MEASURE_OF
 from judgewatch.model.scope import Scope
 from judgewatch.model.spot_check import NO_BAND
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.store.tables import MEASURE_OF
 
 # Of large traffic a random part is read: this many verdicts a decision, over all monitors.
 FIRST_PHASE = 50_000

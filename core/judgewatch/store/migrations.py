@@ -12,6 +12,8 @@ from judgewatch.store.durable import move_into_place, remove_database, rewrite_d
 from judgewatch.store.expired_table import expired_counts
 from judgewatch.store.tables import facts, metadata
 
+CLUSTER_FACT, MOVE_FACT, COLLECTED_FACT = "cluster", "move", "collected"
+
 
 def _count_parts(session: Session) -> None:
     session.execute(sa.text("ALTER TABLE expired_counts ADD COLUMN is_part BOOLEAN"))

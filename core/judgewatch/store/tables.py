@@ -53,6 +53,7 @@ DIMENSIONS = (
     "judge_model",
     "generator_model",
 )
+MEASURE_OF = {"block": "blocked", "allow": "allowed", "error": "errors", "undecided": "undecided"}
 DECISION_COUNTS = ("allowed", "blocked", "errors", "undecided")
 COUNTS = (*DECISION_COUNTS, "not_enforced")
 WEIGHTS = (*(f"weighted_{name}" for name in DECISION_COUNTS), "squared_weights")

@@ -58,12 +58,32 @@ class VerdictStore(VerdictWriter):
     """Times come back in UTC. In a frame, missing text is NaN; test it with `pd.isna`."""
 
     expires_by_day = False
+    scans_slowly = False  # Whether a query on the verdicts reads its whole period.
+    is_in_file = True  # Whether a copy of the folder holds the verdicts.
     is_live = False  # Whether verdicts keep arriving.
     _production_seen_at = ((-1, -1), False)
 
     def __init__(self, local: Database, settings: Settings, database: Engine | None = None) -> None:
         self.parts = Parts(self)
         super().__init__(local, settings, database)
+
+    def close(self) -> None:
+        """Let go of whatever is held besides the folder's file."""
+
+    def complete_until(self) -> datetime:
+        """Every verdict that was acknowledged before this moment is counted."""
+        return now()
+
+    def judged_until(self) -> datetime:
+        """The present, for detection. A receiver that lags is then neither silence nor a drop."""
+        return self.complete_until()
+
+    def delay_warning(self) -> str | None:
+        """Why the newest verdicts may be missing from every figure."""
+        return None
+
+    def purge(self) -> None:
+        """Leave nothing that was removed in any file outside the folder."""
 
     def select(self, scope: Scope, *columns: Any) -> Select:
         """Start a query on the verdicts in scope; run it through `database`."""

@@ -3,10 +3,11 @@
 import streamlit as st
 
 from judgewatch.alerts.status import delivery_states
-from judgewatch.cluster.status import ClusterStatus, cluster_status
+from judgewatch.cluster.status import cluster_status
 from judgewatch.health.summary import Counted, data_health
 from judgewatch.incidents.check import detection_status
 from judgewatch.model.text import counted
+from judgewatch.store.cluster.receivers import ClusterStatus
 from judgewatch_dashboard.widgets.address import link
 from judgewatch_dashboard.widgets.server import (
     ask,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from judgewatch.features import ROUTINES
-from judgewatch.model.errors import JudgewatchError
+from judgewatch.model.errors import JudgewatchError, reason_of
 from judgewatch.runtime.operations import Routine, name_of
 from judgewatch.runtime.workspace import Workspace
 
@@ -26,9 +26,7 @@ def running_routines(workspace: Workspace) -> Iterator[None]:
                 routine.function(workspace)
             except Exception as error:
                 is_worded = isinstance(error, JudgewatchError)
-                reason = (
-                    str(error) if is_worded else f"{type(error).__name__}; see the server's log"
-                )
+                reason = reason_of(error)
                 if workspace.routine_failures.get(name) != reason:
                     _log.error("%s failed: %s", name, reason, exc_info=not is_worded)
                 workspace.routine_failures[name] = reason

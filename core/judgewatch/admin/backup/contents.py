@@ -66,7 +66,7 @@ def _files(ws: Workspace, folder: Folder) -> Generator[tuple[str, bytes], None, 
             taken_at=now(),
             simulated=folder.demo_mark.exists(),
             rows=snapshot.row_counts(session),
-            clustered=ws.cluster is not None,
+            clustered=not ws.verdicts.is_in_file,
         )
         for number, (table, piece) in enumerate(snapshot.pieces(session)):
             sink = pa.BufferOutputStream()

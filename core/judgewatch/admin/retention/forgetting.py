@@ -76,13 +76,12 @@ def forget(ws: Workspace, key: str, rewrite: bool | None = None) -> Forgotten:
         same_text=queries.items_with_content(ws.verdicts.database, hashes, _MOST_LISTED),
         rewritten=False,
     )
-    if rewrite is False or (ws.cluster and not rewrite):
+    if rewrite is False or not (rewrite or ws.verdicts.is_in_file):
         return done
     if not (rewrite or _is_quick(ws)):
         return replace(done, rewrite_problem=_TOO_SLOW)
     try:
-        if ws.cluster:
-            ws.cluster.purge()
+        ws.verdicts.purge()
         ws.database.rewrite()
     except UnavailableError as error:
         return replace(done, rewrite_problem=str(error))

@@ -11,13 +11,12 @@ from judgewatch.model.errors import JudgewatchError
 from judgewatch.settings.cluster import ClusterSettings
 from judgewatch.settings.schema import Settings
 from judgewatch.store.database import Database
-from judgewatch.store.migrations import read_fact
+from judgewatch.store.migrations import CLUSTER_FACT, MOVE_FACT, read_fact
+from judgewatch.store.state import StateStore
 from judgewatch.store.tables import rollups
 
 if TYPE_CHECKING:
     from judgewatch.store.cluster.store import ClusterStore
-
-CLUSTER_FACT, MOVE_FACT, COLLECTED_FACT = "cluster", "move", "collected"
 
 
 @contextmanager
@@ -39,14 +38,14 @@ def cluster_settings(settings: Settings, file: Path) -> ClusterSettings:
     return settings.cluster
 
 
-def open_cluster(local: Database, settings: Settings) -> "ClusterStore | None":
+def open_cluster(local: Database, state: StateStore, settings: Settings) -> "ClusterStore | None":
     """None for a store that is all in its file."""
     check_folder(local, settings)
     if settings.cluster is None:
         return None
     with needing_the_extra():
         from judgewatch.store.cluster.store import ClusterStore
-    return ClusterStore(local, settings, settings.cluster)
+    return ClusterStore(local, state, settings, settings.cluster)
 
 
 def check_folder(local: Database, settings: Settings) -> None:

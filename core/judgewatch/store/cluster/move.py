@@ -15,7 +15,6 @@ from judgewatch.model.verdict import FREE_TEXT, stable_id
 from judgewatch.settings.cluster import ClusterSettings
 from judgewatch.store.cluster import awaiting
 from judgewatch.store.cluster.appending import ShortHistory
-from judgewatch.store.cluster.choice import CLUSTER_FACT, COLLECTED_FACT, MOVE_FACT
 from judgewatch.store.cluster.journal import Journal
 from judgewatch.store.cluster.lake import Lake, as_lake_rows
 from judgewatch.store.cluster.ownership import Ownership
@@ -24,6 +23,9 @@ from judgewatch.store.cluster.trino_engine import Trino
 from judgewatch.store.database import Database, Session
 from judgewatch.store.dialect import number, row_number_of, whole_sum
 from judgewatch.store.migrations import (
+    CLUSTER_FACT,
+    COLLECTED_FACT,
+    MOVE_FACT,
     current_format,
     open_database,
     read_fact,

@@ -5,10 +5,9 @@ from uuid import uuid4
 from pyiceberg.table import Table
 
 from judgewatch.model.errors import JudgewatchError
-from judgewatch.store.cluster.choice import CLUSTER_FACT
 from judgewatch.store.cluster.lake import VERDICTS, Lake
 from judgewatch.store.database import Database
-from judgewatch.store.migrations import read_fact, write_fact
+from judgewatch.store.migrations import CLUSTER_FACT, read_fact, write_fact
 
 _OWNER = "judgewatch.owner"
 

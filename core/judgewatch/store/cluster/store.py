@@ -26,6 +26,7 @@ from judgewatch.store.cluster.journal import Journal, Note, Slots, changes_since
 from judgewatch.store.cluster.lake import LAKE_SCHEMA, Lake, as_lake_rows
 from judgewatch.store.cluster.ownership import Ownership
 from judgewatch.store.cluster.reading import KEPT, ClusterReader
+from judgewatch.store.cluster.receivers import ClusterStatus, Receivers
 from judgewatch.store.cluster.recount import all_slots, recount, slots_of
 from judgewatch.store.cluster.rederive import stale_kinds
 from judgewatch.store.cluster.shipment import ARRIVAL_SCHEMA
@@ -43,6 +44,7 @@ from judgewatch.store.rewriting import redating
 from judgewatch.store.rollups import SLOT_SECONDS, rolled, slots_in
 from judgewatch.store.rulings import keep_rulings
 from judgewatch.store.series_limit import NAMES_IN_USE, release_unused
+from judgewatch.store.state import StateStore
 from judgewatch.store.tables import STORED_SCHEMA, import_claims, table_of, verdicts
 from judgewatch.store.writer import ALWAYS, earliest_time
 
@@ -52,15 +54,20 @@ _v = verdicts.c
 class ClusterStore(ClusterReader):
     """The only writer of the table of verdicts."""
 
-    expires_by_day = True
+    expires_by_day = scans_slowly = True
+    is_in_file = False
 
-    def __init__(self, local: Database, settings: Settings, cluster: ClusterSettings) -> None:
+    def __init__(
+        self, local: Database, state: StateStore, settings: Settings, cluster: ClusterSettings
+    ) -> None:
         self.lake = Lake(cluster)
         self.trino = Trino(self.lake)
         # Held to compact or to change stored rows. Iceberg would fail one of the two.
         self.rewriting = threading.RLock()
         self.inbox, self.upkeep = Inbox(self.trino, local), Upkeep(self.trino, self.rewriting)
         self.problem: str | None = None  # Why the rollups may not be those of the lake.
+        self.collecting_problem: str | None = None  # Why shipments are not being counted.
+        self.receivers = Receivers(state, local)
         self.undecided_since: datetime | None = None  # Their parents have come, but not yet count.
         self._ownership, self._journal = Ownership(self.lake, local), Journal(local)
         with local.session() as session:
@@ -69,6 +76,25 @@ class ClusterStore(ClusterReader):
 
     def close(self) -> None:
         self.lake.close()
+
+    def complete_until(self) -> datetime:
+        ends: list[datetime | None] = [r.complete_until for r in self.receivers.reports.values()]
+        if self.is_live and not ends:
+            ends.append(self.receivers.collected_at)
+        return min(filter(None, [now(), self.undecided_since, *ends]))
+
+    def judged_until(self) -> datetime:
+        """A server moves on by whole minutes, so that Trino's answers can be reused."""
+        moment = self.complete_until()
+        return moment.replace(second=0, microsecond=0) if self.is_live else moment
+
+    def status(self) -> ClusterStatus:
+        problem = self.collecting_problem or self.problem
+        return self.receivers.status(self.complete_until(), problem, self.settings, self.is_live)
+
+    def delay_warning(self) -> str | None:
+        status = self.status()
+        return None if status.healthy else status.sentence
 
     def apply_settings(self, settings: Settings) -> None:
         """While the lake is away, `problem` says so, and the next change brings it in line."""
