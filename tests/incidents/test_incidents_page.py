@@ -118,7 +118,7 @@ def test_stopped_checks_are_never_shown_as_all_clear(ws, monkeypatch):
     monkeypatch.setattr(dashboard_server, "client", lambda: LocalClient(ws))
     monkeypatch.setattr("judgewatch_dashboard.widgets.login.may_enter", lambda: True)
     app = AppTest.from_file(Path(judgewatch_dashboard.__file__).with_name("app.py"))
-    app.switch_page("incidents/page.py").run(timeout=120)
+    app.run(timeout=120).switch_page("incidents/page.py").run(timeout=120)
     assert "but the checks have stopped" in app.header[0].value
     assert "Nothing is checked" in app.error[0].value
 
