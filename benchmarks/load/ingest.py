@@ -1,11 +1,12 @@
 """Durable ingest, against a plain loop that only decodes the same requests.
 
-Run as `python -m benchmarks.load.ingest [--stores DIR]`. The senders share the machine.
+Run as `python -m benchmarks.load.ingest [CASE ...] [--rounds N] [--stores DIR]`. The senders share
+the machine.
 """
 
 import argparse
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import cycle, islice
@@ -16,12 +17,14 @@ import numpy as np
 
 from benchmarks.load.batches import RECORDS, plain_rate, requests
 from benchmarks.load.browsing import PAGES, open_page, time_view
+from benchmarks.load.captures import capture, litellm_requests
 from benchmarks.load.large_store import checked_store, stores_option
 from benchmarks.load.senders import Run, over_grpc, over_http, send_all
 from benchmarks.load.server import served, stored
 from benchmarks.load.targets import at_least, at_most
 
 BATCHES, SENDERS, ROUNDS = 1000, 32, 5
+COLLECTOR_SENDERS, LITELLM_BATCHES = 8, 600
 SMALL_BATCHES, SMALL_BATCH, MANY_SENDERS = 6000, 10, 200
 SUSTAINED_BATCHES = 8000  # For over a minute, so that it holds the server's periodic work.
 _PAGES_A_ROUND = 2  # About as many as are opened before a round ends.
@@ -71,14 +74,20 @@ def _browsing(dashboard: str, first_page: int) -> Iterator[None]:
         thread.join()
 
 
-def beside_plain(bodies: list[bytes], verdicts: int | None) -> tuple[float, float]:
-    """Spans a second, ours and the plain loop's, over rounds that alternate."""
-    rounds = [
-        (len(bodies) * RECORDS / measure(bodies, verdicts).seconds, plain_rate(bodies))
-        for _ in range(ROUNDS)
-    ]
-    ours, plain = map(harmonic_mean, zip(*rounds, strict=True))
-    return ours, plain
+def _print_beside_plain(
+    title: str, target: float, spans: int, rounds: int, *works: Callable[[], float]
+) -> None:
+    """`works` give the seconds that the server takes, and the plain loop. They alternate."""
+    ours, plain = np.array([[work() for work in works] for _ in range(rounds)]).T
+    ratio, each = plain.sum() / ours.sum(), " ".join(f"{one:.2f}" for one in plain / ours)
+    print(
+        f"{title}: {spans / ours.mean():,.0f} spans/s, {ratio:.2f}× the loop"
+        f" ({at_least(ratio, target)}); by round: {each}"
+    )
+
+
+def _plain_seconds(bodies: list[bytes]) -> float:
+    return len(bodies) * RECORDS / plain_rate(bodies)
 
 
 def _one_round(large: Path, number: int) -> dict[str, float]:
@@ -118,19 +127,47 @@ def _print_sustained(large: Path) -> None:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    stores_option(parser)
-    with checked_store(parser.parse_args().stores, 10_000_000) as large:
-        _print_rates([_one_round(large(), number) for number in range(ROUNDS)])
+def _large(options: argparse.Namespace) -> None:
+    with checked_store(options.stores, 10_000_000) as large:
+        _print_rates([_one_round(large(), number) for number in range(options.rounds)])
         _print_sustained(large())
+
+
+def _collector(options: argparse.Namespace) -> None:
+    bodies, count = requests(BATCHES, 5), BATCHES * RECORDS
+    _print_beside_plain(
+        *(f"{COLLECTOR_SENDERS} connections", 0.8, count, options.rounds),
+        lambda: measure(bodies, count, senders=COLLECTOR_SENDERS).seconds,
+        lambda: _plain_seconds(bodies),
+    )
+
+
+def _litellm(options: argparse.Namespace) -> None:
+    if not (path := capture()):
+        raise SystemExit("Set JUDGEWATCH_REFERENCE_DATA to the folder that holds otlp/captures.")
+    sent = litellm_requests(path, LITELLM_BATCHES, 6)
+    _print_beside_plain(
+        *("LiteLLM's traces", 1, LITELLM_BATCHES * RECORDS, options.rounds),
+        lambda: measure(sent.bodies, sent.verdicts, senders=COLLECTOR_SENDERS).seconds,
+        lambda: _plain_seconds(sent.by_scope),
+    )
+
+
+def _mixed(options: argparse.Namespace) -> None:
+    bodies = requests(BATCHES, 2, share=0.05)
+    _print_beside_plain(
+        *("95% not verdicts", 2, BATCHES * RECORDS, options.rounds),
+        lambda: measure(bodies, None).seconds,
+        lambda: _plain_seconds(bodies),
+    )
+
+
+def _one_sender(_: argparse.Namespace) -> None:
     alone = measure(requests(200, 1), 200 * RECORDS, senders=1)
     print(f"One sender, a commit for each request: {200 * RECORDS / alone.seconds:,.0f}/s")
 
-    rate, plain = beside_plain(requests(BATCHES, 2, share=0.05), None)
-    ratio = rate / plain
-    print(f"95% not verdicts: {rate:,.0f} spans/s, {ratio:.2f}× the loop ({at_least(ratio, 2)})")
 
+def _many_senders(_: argparse.Namespace) -> None:
     small = requests(SMALL_BATCHES, 3, size=SMALL_BATCH)
     run = measure(small, SMALL_BATCHES * SMALL_BATCH, senders=MANY_SENDERS)
     middle, worst = np.percentile(run.waits, [50, 99])
@@ -138,6 +175,28 @@ def main() -> None:
         f"{MANY_SENDERS} senders of {SMALL_BATCH} spans: acknowledged in {middle:.2f} s,"
         f" {worst:.2f} s at the 99th percentile ({at_most(worst, 1)})"
     )
+
+
+CASES = {
+    "large": _large,
+    "collector": _collector,
+    "mixed": _mixed,
+    "one-sender": _one_sender,
+    "many-senders": _many_senders,
+    "litellm": _litellm,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}")
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
+    stores_option(parser)
+    options = parser.parse_args()
+    if unknown := [name for name in options.cases if name not in CASES]:
+        parser.error(f"No case is called {unknown[0]}. Choose from: {', '.join(CASES)}.")
+    for name in options.cases or CASES:
+        CASES[name](options)
 
 
 if __name__ == "__main__":

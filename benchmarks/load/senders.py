@@ -23,12 +23,12 @@ class Run:
 
 
 @contextmanager
-def over_http(url: str, headers: Mapping[str, str] = {}) -> Iterator[Send]:
+def over_http(url: str, headers: Mapping[str, str] = {}, path: str = "/v1/traces") -> Iterator[Send]:
     with closing(http.client.HTTPConnection(urlsplit(url).netloc, timeout=120)) as connection:
 
         def send(body: bytes) -> bool:
             kind = {"Content-Type": "application/x-protobuf"}
-            connection.request("POST", "/v1/traces", body, {**kind, **headers})
+            connection.request("POST", path, body, {**kind, **headers})
             response = connection.getresponse()
             answer = response.read()
             if response.status not in (200, 429, 503):
