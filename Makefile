@@ -9,6 +9,8 @@ CLUSTER_TOOLS ?= $(if $(filter 0,$(shell id -u)),/opt/judgewatch-cluster,$(abspa
 # The store's contract: what must hold wherever the verdicts are.
 CONTRACT := tests/store tests/rates tests/admin/test_retention.py tests/admin/test_forget.py \
 	tests/files/test_importing.py tests/files/test_round_trip.py tests/remedies/test_compare.py
+# Many tests wait for a server or a browser, so even two cores keep four workers busy.
+WORKERS ?= --numprocesses 4 --dist loadfile
 
 .PHONY: demo test test-cluster lint check-install bench lock
 
@@ -16,7 +18,7 @@ demo: $(VENV)/.product
 	$(BIN)/judgewatch demo $(ARGS)
 
 test: $(VENV)/.development
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest $(WORKERS) $(ARGS)
 
 test-cluster: $(VENV)/.development $(CLUSTER_TOOLS)/.installed
 	$(BIN)/pytest --cluster=$(CLUSTER_TOOLS) $(or $(ARGS),$(CONTRACT) tests/cluster)
@@ -28,7 +30,7 @@ lint: $(VENV)/.development
 	$(BIN)/lint-imports
 
 check-install: $(VENV)/.development
-	$(BIN)/pytest tests/product/check_install.py tests/product/check_sender.py
+	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/product/check_install.py tests/product/check_sender.py
 
 bench: $(VENV)/.benchmarks $(if $(filter load.cluster,$(or $(ARGS),load.cluster)),$(CLUSTER_TOOLS)/.installed)
 	CLUSTER_TOOLS=$(CLUSTER_TOOLS) $(BIN)/python -m benchmarks $(ARGS)

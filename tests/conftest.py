@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 from uuid import uuid4
@@ -8,7 +9,7 @@ from hypothesis import settings
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.workspace import Workspace
 
-pytest_plugins = ["tests.support.commands", "tests.support.browser"]
+pytest_plugins = ["tests.support.commands", "tests.support.browser", "tests.support.stores"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -33,6 +34,7 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def pytest_collection_modifyitems(config, items):
+    gc.freeze()  # Or each full collection would walk every library again.
     if config.getoption("cluster"):
         items[:] = [item for item in items if not item.get_closest_marker("one_file")]
 
@@ -82,7 +84,9 @@ def data(new_folder):
 
 
 @pytest.fixture
-def ws(new_folder):
+def ws(new_folder, copy_of):
     """A workspace on a store of its own; `configure` gives it settings."""
-    with Workspace(Folder(new_folder("workspace"))) as workspace:
+    folder = new_folder("workspace")
+    copy_of("empty", lambda empty: Workspace(Folder(empty)).close(), folder)
+    with Workspace(Folder(folder)) as workspace:
         yield workspace

@@ -1,6 +1,5 @@
 """Real judges and people's labels from three papers, imported and asked as a user would."""
 
-import json
 from statistics import fmean
 
 import numpy as np
@@ -8,20 +7,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from tests.support.commands import run, run_json
+from tests.support.commands import run_json
 
 COUNTS = ("bad_blocked", "bad_allowed", "good_blocked", "good_allowed")
-
-
-@pytest.fixture
-def study(reference_data, data):
-    def imported(name):
-        folder = reference_data / "studies" / name
-        for kind in ("verdicts", "labels"):
-            run("import", kind, folder / f"{kind}.csv.gz", "--data", data)
-        return json.loads((folder / "expected.json").read_text())
-
-    return imported
 
 
 def test_jain(study, data):

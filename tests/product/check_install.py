@@ -10,25 +10,33 @@ from tests.support.browser import visit
 from tests.support.otlp import post, span, totals
 
 
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """Both ways of installing share the dependencies, and the demo's six weeks."""
+    new_python(folder := tmp_path_factory.mktemp("home"))
+    return folder
+
+
 @pytest.fixture(params=["wheel", "git"])
-def installed(request, tmp_path, monkeypatch):
+def installed(request, home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # A user's own modules must not be mistaken for ours.
     for name in ("ingest", "dashboard", "streamlit"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('imported a file of the user')")
     source = wheel(CHECKOUT, tmp_path) if request.param == "wheel" else f"git+{CHECKOUT.as_uri()}"
-    pip(new_python(tmp_path), "install", source)
-    return [tmp_path / "venv/bin/judgewatch"]
+    pip(home / "venv/bin/python", "install", "--no-compile", source)
+    yield [home / "venv/bin/judgewatch"]
+    pip(home / "venv/bin/python", "uninstall", "--yes", "judgewatch")
 
 
-def test_serve_and_demo_work_from_a_clean_install(installed, serve, page, tmp_path):
+def test_serve_and_demo_work_from_a_clean_install(installed, serve, page, home, tmp_path):
     served = serve(tmp_path / "real", dashboard=True, program=installed)
     visit(page, served)
     expect(page.get_by_text("No verdicts yet")).to_be_visible()
     post(served, [span("block")])
     assert totals(served) == {"safety": (0, 1, 0, 0)}
 
-    demo = serve(tmp_path / "demo", dashboard=True, program=installed, command="demo")
+    demo = serve(home / "demo", dashboard=True, program=installed, command="demo")
     for path in ("", "categories", "incidents", "human_agreement", "spot_checks", "judge_bias"):
         visit(page, demo, path)
         expect(page.get_by_text("Simulated demo data")).to_be_visible()
