@@ -15,6 +15,7 @@ from judgewatch.model.errors import UnavailableError
 from judgewatch.model.label import Label
 from judgewatch.model.verdict import verdict_table
 from judgewatch.runtime.answers import Answers
+from judgewatch.runtime.cache import Cache
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.settings_file import SettingsFile
 from judgewatch.settings.schema import Settings
@@ -46,6 +47,7 @@ class Workspace:
             self.database.close()
             raise
         self.notices = NoticeLog(self.state)
+        self.cache = Cache(self.verdicts, lambda: self.verdicts.rewrites + self.state.edits)
         self._answers = Answers(
             256, _CLUSTER_GRACE_SECONDS if self.cluster else 0, slow_seconds=0.2
         )
