@@ -16,10 +16,10 @@ from judgewatch.model.verdict import VERDICT_SCHEMA, verdict_table
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files.findings import Findings
-from judgewatch_ingest.files.labels import LabelReader
+from judgewatch_ingest.files.labels.reader import LabelReader
 from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.source import open_source
-from judgewatch_ingest.files.verdicts import VerdictReader
+from judgewatch_ingest.files.verdicts.reader import VerdictReader
 from judgewatch_ingest.otlp.decode import (
     Signal,
     UndecodableError,

@@ -23,7 +23,9 @@ class Run:
 
 
 @contextmanager
-def over_http(url: str, headers: Mapping[str, str] = {}, path: str = "/v1/traces") -> Iterator[Send]:
+def over_http(
+    url: str, headers: Mapping[str, str] = {}, path: str = "/v1/traces"
+) -> Iterator[Send]:
     with closing(http.client.HTTPConnection(urlsplit(url).netloc, timeout=120)) as connection:
 
         def send(body: bytes) -> bool:

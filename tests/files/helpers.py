@@ -10,10 +10,10 @@ from judgewatch.runtime.client import LocalClient
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files.findings import Findings
 from judgewatch_ingest.files.importing import import_files
-from judgewatch_ingest.files.labels import LabelReader
+from judgewatch_ingest.files.labels.reader import LabelReader
 from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.source import open_source
-from judgewatch_ingest.files.verdicts import VerdictReader
+from judgewatch_ingest.files.verdicts.reader import VerdictReader
 
 SAMPLES = Path(__file__).parents[2] / "sample_data"
 

@@ -10,7 +10,7 @@ from judgewatch.admin.imports import list_imports, store_labels, undo_import
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.scope import EVERYTHING
 from judgewatch_ingest.files.formats import chunk
-from judgewatch_ingest.files.occurrences import Occurrences
+from judgewatch_ingest.files.row_ids import RepeatedRows
 from judgewatch_ingest.files.writers import table_bytes
 from tests.adapters.sending import filled_in
 from tests.files.helpers import counts, load
@@ -34,7 +34,7 @@ def test_identical_rows_are_one_verdict_only_when_they_name_an_item(ws, monkeypa
 
 
 def test_occurrence_numbers_equal_a_plain_count():
-    rng, numbering, plain = random.Random(1), Occurrences(), Counter()
+    rng, numbering, plain = random.Random(1), RepeatedRows(), Counter()
     for _ in range(40):
         hashes = [f"{2**64 - 1 - rng.randrange(50):016x}" for _ in range(rng.randrange(30))]
         expected = []

@@ -20,8 +20,7 @@ from judgewatch.model.verdict import VERDICT_SCHEMA, unpack_categories
 from judgewatch.runtime.client import Client
 from judgewatch.runtime.context import context
 from judgewatch_ingest.files.findings import Findings, Rejection, UnsettledError, shown
-from judgewatch_ingest.files.human import RowLabel
-from judgewatch_ingest.files.label_import import LabelImport, pieces
+from judgewatch_ingest.files.labels.importer import LabelImport, pieces
 from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.report import (
     FileReport,
@@ -31,7 +30,8 @@ from judgewatch_ingest.files.report import (
     reach_notes,
 )
 from judgewatch_ingest.files.source import MIB, NamedFile, Source, open_source
-from judgewatch_ingest.files.verdict_import import VerdictImport
+from judgewatch_ingest.files.verdicts.human_columns import RowLabel
+from judgewatch_ingest.files.verdicts.importer import VerdictImport
 from judgewatch_ingest.otlp.reading import read_table
 from judgewatch_ingest.otlp.saved import looks_like_otlp, requests_in
 

@@ -14,7 +14,7 @@ _UTC = ZoneInfo("UTC")
 
 
 @dataclass(frozen=True)
-class Answer:
+class ToolAnswer:
     """One reviewer's answer to one question, under the names of a plain label file."""
 
     question: str | None  # None: it holds for any question, as a skipped task does.
@@ -27,7 +27,7 @@ class Answer:
 class Tool:
     name: str
     fits: Callable[[Mapping[str, object]], bool]  # Given the columns, by name.
-    answers: Callable[[Record], Iterator[Answer]]
+    answers: Callable[[Record], Iterator[ToolAnswer]]
     human_source: str | None = None
     key_remedy: str = ""  # How to get a key into the export.
     zone: ZoneInfo = _UTC  # Of its times that have no offset.

@@ -6,19 +6,19 @@ from itertools import zip_longest
 from judgewatch_ingest.files.cells import name, several
 from judgewatch_ingest.files.formats.chunk import is_blank
 from judgewatch_ingest.files.formats.json_records import flatten
-from judgewatch_ingest.files.tools.answer import Answer, Record, Tool, carried, first, has_key
+from judgewatch_ingest.files.tools.answer import Record, Tool, ToolAnswer, carried, first, has_key
 
 
-def _answers(record: Record) -> Iterator[Answer]:
+def _answers(record: Record) -> Iterator[ToolAnswer]:
     about = carried(record, "", "metadata.", "fields.")
     if not has_key(about | {"content_hash": None}):
         about["item_id"] = record.get("id")
     given = [one for one in _responses(record) if not is_blank(one[1]) or one[3] == "discarded"]
     for question, value, user, status in given:
         fields = about | {"label": "skip" if status == "discarded" else value, "reviewer": user}
-        yield Answer(question, fields, "submitted" if status == "discarded" else status)
+        yield ToolAnswer(question, fields, "submitted" if status == "discarded" else status)
     if not given:
-        yield Answer(None, about, lacks="with no response yet")
+        yield ToolAnswer(None, about, lacks="with no response yet")
 
 
 def _responses(record: Record) -> Iterator[tuple[str, object, object, str | None]]:

@@ -8,7 +8,7 @@ from judgewatch_ingest.files.fields import FileFields
 from judgewatch_ingest.files.findings import CellError, Findings, UnsettledError, shown
 from judgewatch_ingest.files.formats.chunk import Chunk, by_column, is_blank
 from judgewatch_ingest.files.options import ReadOptions
-from judgewatch_ingest.files.tools.answer import Answer, Tool, first, has, has_key
+from judgewatch_ingest.files.tools.answer import Tool, ToolAnswer, first, has, has_key
 from judgewatch_ingest.files.tools.argilla import ARGILLA
 from judgewatch_ingest.files.tools.label_studio import LABEL_STUDIO
 from judgewatch_ingest.files.tools.langfuse import LANGFUSE
@@ -62,7 +62,7 @@ class PlainChunks:
 
 def _human(
     chunk: Chunk, tool: Tool, options: ReadOptions, findings: Findings
-) -> Iterator[tuple[int, Answer]]:
+) -> Iterator[tuple[int, ToolAnswer]]:
     wanted = set(map(word, options.sources or [tool.human_source]))
     for row, record in enumerate(chunk.records()):
         try:
@@ -111,7 +111,7 @@ def _settle(
 
 
 def _chosen(
-    answers: Iterator[tuple[int, Answer]], questions: dict[str, str | None], findings: Findings
+    answers: Iterator[tuple[int, ToolAnswer]], questions: dict[str, str | None], findings: Findings
 ) -> Iterator[tuple[int, dict[str, object]]]:
     for number, answer in answers:
         if answer.question is None:

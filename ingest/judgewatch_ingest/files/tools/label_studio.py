@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from judgewatch_ingest.files.cells import name, plain, several
 from judgewatch_ingest.files.findings import shown
 from judgewatch_ingest.files.formats.json_records import flatten
-from judgewatch_ingest.files.tools.answer import Answer, Record, Tool, carried, first, has_key
+from judgewatch_ingest.files.tools.answer import Record, Tool, ToolAnswer, carried, first, has_key
 
 _VALUES = ("value.choices", "value.taxonomy", "value.rating", "value.number")
 
 
-def _answers(task: Record) -> Iterator[Answer]:
+def _answers(task: Record) -> Iterator[ToolAnswer]:
     about = carried(task, "data.")
     if not has_key(about | {"content_hash": None}):
         about["item_id"] = first(task, "data.id")
     if not (annotations := _objects(task.get("annotations"))):  # Not predictions or drafts.
-        yield Answer(None, about, lacks="with no submitted annotation yet")
+        yield ToolAnswer(None, about, lacks="with no submitted annotation yet")
     for annotation in annotations:
         results = _objects(annotation.get("result"))
         notes = [plain(t) for r in results if r.get("type") == "textarea" for t in _texts(r)]
@@ -25,14 +25,14 @@ def _answers(task: Record) -> Iterator[Answer]:
             "note": "\n".join(notes),
         }
         if annotation.get("was_cancelled"):
-            yield Answer(None, fields | {"label": "skip"})
+            yield ToolAnswer(None, fields | {"label": "skip"})
             continue
         if not (answers := [result for result in results if result.get("type") != "textarea"]):
-            yield Answer(None, fields, lacks="with only a note, or with no answer")
+            yield ToolAnswer(None, fields, lacks="with only a note, or with no answer")
         for result in answers:
             value, kind = first(result, *_VALUES), shown(result.get("type"))
             lacks = f"answered by {kind}, which is no choice or number" if value is None else None
-            yield Answer(name(result.get("from_name")), fields | {"label": value}, lacks=lacks)
+            yield ToolAnswer(name(result.get("from_name")), fields | {"label": value}, lacks=lacks)
 
 
 def _objects(cell: object) -> list[dict[str, object]]:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from judgewatch_ingest.files.cells import name
-from judgewatch_ingest.files.tools.answer import Answer, Record, Tool, carried, first, has
+from judgewatch_ingest.files.tools.answer import Record, Tool, ToolAnswer, carried, first, has
 
 
-def _answers(record: Record) -> Iterator[Answer]:
+def _answers(record: Record) -> Iterator[ToolAnswer]:
     kind = (name(first(record, "dataType")) or "").upper()
     question, source = name(first(record, "name")), name(first(record, "source"))
     if kind in ("TEXT", "CORRECTION"):
-        yield Answer(question, {}, source, lacks=f"of the type {kind}, which is no ruling")
+        yield ToolAnswer(question, {}, source, lacks=f"of the type {kind}, which is no ruling")
         return
     subject = {name(first(record, "subject.kind")): first(record, "subject.id")}
     # A categorical score with no config has the value 0, whatever was chosen.
@@ -24,7 +24,7 @@ def _answers(record: Record) -> Iterator[Answer]:
         "time": first(record, "updatedAt", "timestamp"),
         "note": first(record, "comment"),
     }
-    yield Answer(question, fields, source)
+    yield ToolAnswer(question, fields, source)
 
 
 LANGFUSE = Tool(

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from judgewatch_ingest.files.cells import name
-from judgewatch_ingest.files.tools.answer import Answer, Record, Tool, carried, first, has
+from judgewatch_ingest.files.tools.answer import Record, Tool, ToolAnswer, carried, first, has
 
 
-def _answers(record: Record) -> Iterator[Answer]:
+def _answers(record: Record) -> Iterator[ToolAnswer]:
     fields = carried(record, "metadata.") | {
         "span_id": first(record, "span_id", "context.span_id"),
         "label": first(record, "result.label", "label", "result.score", "score"),
@@ -24,7 +24,7 @@ def _answers(record: Record) -> Iterator[Answer]:
     if first(record, "document_position") is not None:
         lacks = "about a retrieved document, not the judged text"
     question = name(first(record, "annotation_name", "name"))
-    yield Answer(question, fields, name(first(record, "annotator_kind")), lacks)
+    yield ToolAnswer(question, fields, name(first(record, "annotator_kind")), lacks)
 
 
 PHOENIX = Tool(

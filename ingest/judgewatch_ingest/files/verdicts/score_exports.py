@@ -5,7 +5,7 @@ from dataclasses import replace
 from judgewatch_ingest.files.cells import word
 from judgewatch_ingest.files.findings import CellError
 from judgewatch_ingest.files.formats.chunk import Chunk, by_column, is_blank
-from judgewatch_ingest.files.tools.answer import Answer, Record, Tool, first, has_key
+from judgewatch_ingest.files.tools.answer import Record, Tool, ToolAnswer, first, has_key
 from judgewatch_ingest.files.tools.langfuse import LANGFUSE
 from judgewatch_ingest.files.tools.phoenix import PHOENIX
 
@@ -14,7 +14,7 @@ def scoring_tool(chunk: Chunk) -> Tool | None:
     return next((tool for tool in (LANGFUSE, PHOENIX) if tool.fits(chunk.columns)), None)
 
 
-class Scores:
+class ScoreExport:
     def __init__(self, tool: Tool, mapped: list[str]) -> None:
         self.tool, self._mapped = tool, mapped
         self.human_questions: dict[str, None] = {}
@@ -40,7 +40,7 @@ class Scores:
         return replace(chunk, columns=by_column(records)), others, errors
 
 
-def _verdict(answer: Answer, record: Record) -> dict[str, object]:
+def _verdict(answer: ToolAnswer, record: Record) -> dict[str, object]:
     said = answer.fields
     return {
         "monitor": answer.question,

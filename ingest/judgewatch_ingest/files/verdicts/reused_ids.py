@@ -18,7 +18,7 @@ from judgewatch.runtime.client import Client
 from judgewatch.settings.schema import Settings
 from judgewatch.store.prepare import prepared
 from judgewatch_ingest.files.findings import UnsettledError, shown
-from judgewatch_ingest.files.verdicts import VerdictRows
+from judgewatch_ingest.files.verdicts.reader import VerdictRows
 
 _KEY = (
     *("item_id", "monitor", "stage", "attempt", "pair_order"),

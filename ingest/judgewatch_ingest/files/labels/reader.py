@@ -14,12 +14,11 @@ from judgewatch_ingest.files.columns import LABEL_FIELDS, Vocabulary
 from judgewatch_ingest.files.fields import FileFields, Rows
 from judgewatch_ingest.files.findings import CellError, Findings, shown
 from judgewatch_ingest.files.formats.chunk import is_blank
-from judgewatch_ingest.files.identity import row_ids
-from judgewatch_ingest.files.label_column import require_a_persons_column
+from judgewatch_ingest.files.labels.person_column import require_a_persons_column
+from judgewatch_ingest.files.labels.returned_sheet import SheetRows
 from judgewatch_ingest.files.options import ReadOptions
-from judgewatch_ingest.files.rulings import Rulings, words_in
-from judgewatch_ingest.files.sheet_rows import SheetRows
-from judgewatch_ingest.files.sides import as_number
+from judgewatch_ingest.files.row_ids import row_ids
+from judgewatch_ingest.files.rulings import RulingReader, as_number, words_in
 from judgewatch_ingest.files.source import Source
 from judgewatch_ingest.files.times import EPOCH, MICROSECOND
 from judgewatch_ingest.files.tools.convert import PlainChunks, tool_of
@@ -55,7 +54,7 @@ class LabelReader:
         known = {*monitors, *settings.monitors, *aliases}
         self._chunks = PlainChunks(self._file, tool, options, known)
         self._options, self._findings = options, findings
-        self._rulings, self._look_up = Rulings(options, settings, findings), look_up
+        self._rulings, self._look_up = RulingReader(options, settings, findings), look_up
         self._sheets = sheets or SheetRows(settings)
         # By reviewer and item: the hash of their last undated row, and the id that it got.
         self._last: dict[tuple[object, ...], tuple[str, str]] = {}

@@ -18,9 +18,9 @@ from judgewatch.model.verdict import stable_id
 from judgewatch.runtime.client import Client
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files.findings import Findings, shown
-from judgewatch_ingest.files.labels import LabelReader
+from judgewatch_ingest.files.labels.reader import LabelReader
+from judgewatch_ingest.files.labels.returned_sheet import SheetRows
 from judgewatch_ingest.files.options import ReadOptions
-from judgewatch_ingest.files.sheet_rows import SheetRows
 from judgewatch_ingest.files.source import Source
 
 _PIECE_LABELS = 100_000

@@ -9,18 +9,23 @@ from judgewatch.admin.imports import Reading
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.runtime.client import Client
 from judgewatch.settings.schema import Settings
-from judgewatch_ingest.files.earlier import Earlier, EarlierIds, EarlierImports, Way
 from judgewatch_ingest.files.findings import Findings, UnsettledError, shown
 from judgewatch_ingest.files.options import ReadOptions
-from judgewatch_ingest.files.reused_ids import (
+from judgewatch_ingest.files.source import NamedFile, Source, open_source
+from judgewatch_ingest.files.verdicts.earlier_imports import (
+    Earlier,
+    EarlierIds,
+    EarlierImports,
+    Way,
+)
+from judgewatch_ingest.files.verdicts.reader import VerdictRows
+from judgewatch_ingest.files.verdicts.reused_ids import (
     Items,
     clashes_with_stored,
     clashing,
     generator_name,
     refuse_repeated_ids,
 )
-from judgewatch_ingest.files.source import NamedFile, Source, open_source
-from judgewatch_ingest.files.verdicts import VerdictRows
 from judgewatch_ingest.otlp.saved import looks_like_otlp
 
 

@@ -11,8 +11,7 @@ from judgewatch_ingest.files.columns import listed
 from judgewatch_ingest.files.findings import CellError, Findings, UnsettledError, shown
 from judgewatch_ingest.files.formats.chunk import Chunk, column_key, is_blank
 from judgewatch_ingest.files.options import ReadOptions
-from judgewatch_ingest.files.rulings import Rulings, words_in
-from judgewatch_ingest.files.sides import as_number
+from judgewatch_ingest.files.rulings import RulingReader, as_number, words_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +42,7 @@ class HumanColumns:
 
     def __init__(self, options: ReadOptions, settings: Settings, findings: Findings) -> None:
         self._wanted = {column_key(column): column for column in options.human}
-        self._rulings, self._findings = Rulings(options, settings, findings), findings
+        self._rulings, self._findings = RulingReader(options, settings, findings), findings
         self._has_looked = False
 
     def labels(

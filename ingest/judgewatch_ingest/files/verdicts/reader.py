@@ -16,13 +16,12 @@ from judgewatch_ingest.files.columns import VERDICT_FIELDS, Vocabulary
 from judgewatch_ingest.files.fields import FileFields, Rows
 from judgewatch_ingest.files.findings import CellError, Findings, shown
 from judgewatch_ingest.files.formats.chunk import Chunk, column_key
-from judgewatch_ingest.files.human import HumanColumns, RowLabel
-from judgewatch_ingest.files.identity import row_ids
-from judgewatch_ingest.files.occurrences import Occurrences
 from judgewatch_ingest.files.options import ReadOptions
-from judgewatch_ingest.files.scores import Scores, scoring_tool
-from judgewatch_ingest.files.sides import Sides
+from judgewatch_ingest.files.row_ids import RepeatedRows, row_ids
+from judgewatch_ingest.files.rulings import Sides
 from judgewatch_ingest.files.source import Source
+from judgewatch_ingest.files.verdicts.human_columns import HumanColumns, RowLabel
+from judgewatch_ingest.files.verdicts.score_exports import ScoreExport, scoring_tool
 
 Columns = dict[str, list[Any]]
 
@@ -67,9 +66,9 @@ class VerdictReader:
         self._monitor = cells.name(options.monitor)
         self._sides, self._separator = Sides(replace(options, skip=())), options.category_separator
         self._human = HumanColumns(options, settings, findings)
-        self._occurrences = Occurrences()
+        self._occurrences = RepeatedRows()
         self._place = 0
-        self.scores: Scores | None = None  # Set where another tool wrote the file.
+        self.scores: ScoreExport | None = None  # Set where another tool wrote the file.
 
     def _fields(self, zone: ZoneInfo) -> FileFields:
         options, name = self._options, self._source.name
@@ -83,7 +82,7 @@ class VerdictReader:
             if not (count or self._options.as_table) and (tool := scoring_tool(chunk)):
                 self._findings.note(f"Read as an export of {tool.name}.")
                 mapped = [*filter(None, self._options.columns.values()), *self._options.human]
-                self.scores, self._file = Scores(tool, mapped), self._fields(tool.zone)
+                self.scores, self._file = ScoreExport(tool, mapped), self._fields(tool.zone)
             rows = self._rows(chunk)
             columns = self._read(rows)
             if len(kept := rows.accepted()) < rows.count:

@@ -20,10 +20,10 @@ from judgewatch.runtime.client import Client
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files.columns import VERDICT_FIELDS
 from judgewatch_ingest.files.findings import Findings, UnsettledError
-from judgewatch_ingest.files.occurrences import Occurrences
 from judgewatch_ingest.files.options import ReadOptions
+from judgewatch_ingest.files.row_ids import RepeatedRows
 from judgewatch_ingest.files.source import Source
-from judgewatch_ingest.files.verdicts import VerdictReader, VerdictRows
+from judgewatch_ingest.files.verdicts.reader import VerdictReader, VerdictRows
 
 _OPTIONS = TypeAdapter(ReadOptions)
 _RULING = ("decision", "outcome", "score")
@@ -200,7 +200,7 @@ class EarlierIds:
     @staticmethod
     def _first_of_each_id(parts: Iterator[VerdictRows]) -> Iterator[tuple[int, str]]:
         """Rows that were duplicates then may differ now, and only one can have the id."""
-        occurrences = Occurrences()
+        occurrences = RepeatedRows()
         for part in parts:
             ids = _ids(part)
             repeats = occurrences.number(list(map(stable_id, ids)))
