@@ -18,6 +18,7 @@ import sqlalchemy as sa
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.scope import EVERYTHING, Scope
 from judgewatch.store import items
+from judgewatch.store.changes import note_lag
 from judgewatch.store.database import Session
 from judgewatch.store.dialect import Expression, between, epoch_seconds, number
 from judgewatch.store.expired import each_expired
@@ -53,12 +54,14 @@ class Parts:
         self._lock = threading.Lock()
         self._monitors: frozenset[str] = frozenset()
         self._revision = self._rewrites = -1
-        self._rest_until = -math.inf
+        self._rest_until, self._folded_at = -math.inf, time.monotonic()
         self.is_behind = False
 
     def monitors(self, scope: Scope = EVERYTHING) -> list[str]:
         """Those of a scope that have ever checked in parts."""
         self.fold(may_wait=self._store.is_live)
+        if self.is_behind and self._monitors:
+            note_lag(min(time.monotonic() - self._folded_at, _LONGEST_REST_SECONDS))
         wanted = set(map(self._store.settings.monitor_name, scope.monitor))
         return sorted(self._monitors & wanted if wanted else self._monitors)
 
@@ -67,6 +70,7 @@ class Parts:
         with self._lock:
             revision, rewrites, began = self._store.revision, self._store.rewrites, time.monotonic()
             if revision == self._revision:
+                self._folded_at = began
                 return
             if may_wait and rewrites == self._rewrites and began < self._rest_until:
                 self.is_behind = True
@@ -80,7 +84,7 @@ class Parts:
                 return
             if self.is_behind and self._monitors:
                 self._store.renew_answers(since_revision=self._revision)
-            ended = time.monotonic()
+            ended, self._folded_at = time.monotonic(), began
             rested = max(self._rest_until, began - _BURST_SECONDS * _REST_PER_SECOND)
             rest_until = rested + (ended - began) * _REST_PER_SECOND
             self._rest_until = min(rest_until, ended + _LONGEST_REST_SECONDS)

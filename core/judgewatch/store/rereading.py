@@ -207,4 +207,3 @@ def _follow_with_labels(state: StateStore, changes: list[tuple[Row, Row]]) -> No
         with state.changing() as session, session.bound("moved", table) as to:
             its = (labels.c.verdict_id == to.c.verdict_id) & (labels.c[name] == to.c.old)
             session.execute(labels.update().where(its).values({name: to.c.new}))
-        state.labels.revision += 1

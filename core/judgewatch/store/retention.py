@@ -103,9 +103,7 @@ def erase_text(store: VerdictStore, verdict_ids: Collection[str]) -> int:
 def erase_notes(state: StateStore, label_ids: Collection[str]) -> int:
     with state.changing() as session, session.bound("erased", _ids(label_ids)) as erased:
         noted = labels.c.label_id.in_(sa.select(erased)) & labels.c.note.is_not(None)
-        count = session.change(labels.update().where(noted).values(note=None))
-    state.labels.revision += 1
-    return count
+        return session.change(labels.update().where(noted).values(note=None))
 
 
 def have_text(database: Engine, verdict_ids: Iterable[str]) -> dict[str, bool]:

@@ -20,6 +20,7 @@ from judgewatch.model.batch import Receipt
 from judgewatch.model.calendar import now
 from judgewatch.model.label import KEYS, Label
 from judgewatch.model.text import clean_name, clean_text
+from judgewatch.store.changes import Changes
 from judgewatch.store.database import Database, Session
 from judgewatch.store.dialect import Expression, naive_utc
 from judgewatch.store.engine import with_utc
@@ -37,21 +38,27 @@ class StateStore:
         # Hold it to read and then write without another thread coming between.
         self.lock = threading.RLock()
         self.labels = LabelStore(self)
+        self._changes: dict[str, Changes] = {}
 
     def collection(
         self, kind: str, shape: type[T], *, quiet: bool = False, ticking: bool = False
     ) -> "Collection[T]":
-        """Records of one kind. Changing a `quiet` one leaves cached answers standing.
-
-        A `ticking` one changes all the time under traffic, so pages need not follow it at once.
-        """
-        return Collection(self, kind, _adapter(cast(Any, shape)), quiet, ticking)
+        """Records of one kind. Routines rewrite `ticking` ones, which ends no cached answer."""
+        changes = self._changes.setdefault(kind, Changes())
+        return Collection(self, kind, _adapter(cast(Any, shape)), changes, quiet, ticking)
 
     @contextmanager
-    def changing(self, *, quiet: bool = False, ticking: bool = False) -> Iterator[Session]:
+    def changing(
+        self, changes: Changes | None = None, *, quiet: bool = False, ticking: bool = False
+    ) -> Iterator[Session]:
+        """A transaction on the records that `changes` counts, or else on the labels."""
         with self.lock:
-            with self.database.session() as session:
-                yield session
+            try:
+                with self.database.session() as session:
+                    yield session
+            finally:  # On a full disk a commit may report a failure and yet be stored.
+                if not ticking:
+                    (changes or self.labels.changes).add()
             self.revision += not quiet
             self.edits += not ticking
 
@@ -64,11 +71,12 @@ class Collection(Generic[T]):
         state: StateStore,
         kind: str,
         shape: TypeAdapter[T],
+        changes: Changes,
         quiet: bool,
         ticking: bool = False,
     ) -> None:
         self._state, self._kind, self._shape, self._quiet = state, kind, shape, quiet
-        self._ticking = ticking
+        self.changes, self._ticking = changes, ticking
 
     def get(self, key: str) -> T | None:
         return self._read(records.c.key == key).get(key)
@@ -86,7 +94,9 @@ class Collection(Generic[T]):
         if not keys.num_rows:
             return
         bodies = [self._shape.dump_json(value).decode() for value in values.values()]
-        with self._state.changing(quiet=self._quiet, ticking=self._ticking) as session:
+        with self._state.changing(
+            self.changes, quiet=self._quiet, ticking=self._ticking
+        ) as session:
             with session.bound("replaced", keys) as replaced:
                 is_replaced = records.c.key.in_(sa.select(replaced))
                 session.execute(records.delete().where(records.c.kind == self._kind, is_replaced))
@@ -104,6 +114,7 @@ class Collection(Generic[T]):
         self.put_many({}, delete=keys)
 
     def _read(self, condition: Expression) -> dict[str, T]:
+        self.changes.read()
         query = sa.select(records.c.key, records.c.body).where(records.c.kind == self._kind)
         rows = self._state.database.rows(query.where(condition).order_by(records.c.key))
         return {row["key"]: self._shape.validate_json(row["body"]) for row in rows}
@@ -117,7 +128,7 @@ class LabelStore:
 
     def __init__(self, state: StateStore) -> None:
         self._state = state
-        self.revision = 0
+        self.changes = Changes()
 
     def add(self, given: Sequence[Label]) -> Receipt:
         return self.put(given)[0]
@@ -132,7 +143,7 @@ class LabelStore:
                 if label.label_id not in taken:
                     taken.add(label.label_id)
                     new.append(label)
-            with self._changing() as session:
+            with self._state.changing() as session:
                 last = session.execute(sa.select(sa.func.max(labels.c.sequence))).scalar() or 0
                 rows = [_row(x, arrival, sequence) for sequence, x in enumerate(new, last + 1)]
                 session.append(labels, pa.Table.from_pylist(rows, LABEL_SCHEMA))
@@ -140,6 +151,7 @@ class LabelStore:
 
     def related(self, given: Sequence[Label]) -> list[Label]:
         """The stored labels that share an id or a key with any of these."""
+        self.changes.read()
         names = ("label_id", *KEYS)
         keys = {clean_name(key) for x in given for name in names if (key := getattr(x, name))}
         table = pa.table({"key": pa.array(list(keys), pa.string())})
@@ -154,33 +166,28 @@ class LabelStore:
             return
         rows = [{"old": a.label_id, "new": b.label_id, "reviewer": b.reviewer} for a, b in pairs]
         with (
-            self._changing() as session,
+            self._state.changing() as session,
             session.bound("signed", pa.Table.from_pylist(rows)) as signed,
         ):
             named = labels.update().where(labels.c.label_id == signed.c.old)
             session.execute(named.values(label_id=signed.c.new, reviewer=signed.c.reviewer))
 
     def frame(self) -> pd.DataFrame:
+        self.changes.read()
         return self._state.database.frame(sa.select(labels).order_by(*self._OLDEST_FIRST))
 
     def history(self) -> list[Label]:
+        self.changes.read()
         rows = self._state.database.rows(sa.select(*self._FIELDS).order_by(*self._OLDEST_FIRST))
         return [Label(**row) for row in rows]
 
     def remove(self, label_ids: Sequence[str]) -> int:
-        with self._changing() as session:
+        with self._state.changing() as session:
             return session.change(labels.delete().where(labels.c.label_id.in_(label_ids)))
 
     def remove_import(self, import_id: str) -> int:
-        with self._changing() as session:
+        with self._state.changing() as session:
             return session.change(labels.delete().where(labels.c.import_id == import_id))
-
-    @contextmanager
-    def _changing(self) -> Iterator[Session]:
-        with self._state.lock:
-            with self._state.changing() as session:
-                yield session
-            self.revision += 1
 
 
 def _cleaned(label: Label) -> Label:

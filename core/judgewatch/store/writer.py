@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
+from itertools import takewhile
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -60,7 +61,8 @@ class VerdictWriter:
         changes = self._changes.copy()
         if changes and changes[0][0] > since_revision + 1:
             return ALWAYS
-        return min((at for revision, at in changes if revision > since_revision), default=None)
+        newer = takewhile(lambda change: change[0] > since_revision, reversed(changes))
+        return min((at for _, at in newer), default=None)
 
     def watch(self, keys: Collection[str]) -> None:
         """Add to the items whose verdicts `watched_changed` is about."""
