@@ -1,5 +1,6 @@
 """Runs the server and its dashboard until a signal comes. `demo` and `receive` do too."""
 
+import atexit
 import gc
 import logging
 import signal
@@ -9,6 +10,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Protocol
 
 import click
@@ -95,7 +97,7 @@ def run_until_stopped(
         if feed := feed_for(server) if feed_for else None:
             feed.catch_up(stop)
         dashboard = None
-        if port:
+        if port and not stop.is_set():
             files = (tls.certificate_file, tls.key_file) if tls else None
             where = flags.host, port, listening.url(port)
             launch = Launch(*where, server.address, files, settings.login, settings.public_url)
@@ -134,7 +136,7 @@ def receive_until_stopped(folder: Folder, flags: ListenFlags, name: str) -> None
                 "Data": folder.path.resolve(),
             }
         )
-        while not stop.wait(1):
+        while not stop.wait(1):  # On Windows a wait without an end lets no signal in.
             pass
 
 
@@ -145,9 +147,23 @@ def _prepare(listening: Listening) -> threading.Event:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     # A commit gives up the GIL hundreds of times, and by default waits 5 ms to get it back.
     sys.setswitchinterval(0.0002)
+    return _stop_on_signal()
+
+
+def _stop_on_signal() -> threading.Event:
+    """A handler may interrupt a holder of the event's lock, so another thread sets the event."""
     stop = threading.Event()
+    signals: SimpleQueue[int] = SimpleQueue()  # Its `put` is safe in a handler.
+
+    def relay() -> None:
+        signals.get()
+        stop.set()
+
+    threading.Thread(target=relay, name="signals", daemon=True).start()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, lambda received, _: signals.put(received))
+        # Python puts the default back as it exits, and a late signal would then spoil the status.
+        atexit.register(signal.signal, number, signal.SIG_IGN)
     return stop
 
 
