@@ -56,6 +56,7 @@ COMMANDS = {
         "export": "Write verdicts or labels to a file.",
         "backup": "Copy the store and its settings into a zip file.",
         "restore": "Restore a backup into a new data folder.",
+        "repair": "Cut a damaged log back to its last whole commit.",
         "forget": "Erase the text of an item.",
         "cluster": "Move to a cluster, or look after one.",
         "receive": "Receive verdicts for a cluster.",
