@@ -103,6 +103,27 @@ def test_one_bad_verdict_does_not_sink_its_batch(served):
     assert totals(served)["partly"] == (1, 1, 0, 0)
 
 
+def test_a_verdict_that_is_not_understood_is_no_plain_success(served):
+    odd = span(None, None, **{"guardrail.name": "odd", "guardrail.verdict": "block"})
+    partly = ExportTraceServiceResponse.FromString(post(served, [odd]).content).partial_success
+    assert partly.rejected_spans == 1
+    assert "judgewatch.toml" in partly.error_message
+
+
+def test_verdicts_that_are_posted_as_another_signal_are_refused(served):
+    spans = traces([span(monitor="astray")])
+    record = {"observed_time_unix_nano": 1, "attributes": attributes({NAME: "astray"})}
+    logs = ExportLogsServiceRequest(resource_logs=[{"scope_logs": [{"log_records": [record]}]}])
+    for path, body, headers, remedy in (
+        ("logs", spans.SerializeToString(), PROTOBUF, b"/v1/traces"),
+        ("metrics", spans.SerializeToString(), PROTOBUF, b"/v1/traces"),
+        ("traces", logs.SerializeToString(), PROTOBUF, b"/v1/logs"),
+        ("logs", json.dumps(as_json(spans)), {"Content-Type": "application/json"}, b"/v1/traces"),
+    ):
+        reply = served.http.post(f"/v1/{path}", content=body, headers=headers)
+        assert (reply.status_code, remedy in reply.content) == (400, True)
+
+
 def test_a_nul_and_a_lone_surrogate_are_stored_and_exported(served, tmp_path):
     why = "gen_ai.evaluation.explanation"
     request = traces([span(monitor="odd", **{why: text}) for text in ("a\0b", "c@@d")])
@@ -134,7 +155,7 @@ def test_a_wild_time_is_kept_at_its_arrival_once(served):
         ("POST", "/v1/traces", PROTOBUF | {"Content-Encoding": "br"}, b"", 415),
         ("GET", "/v1/traces", {}, b"", 405),
         ("POST", "/v1/trace", PROTOBUF, b"", 404),
-        ("POST", "/v1/traces", GZIPPED, gzip.compress(bytes(64 * MIB + 1), 1), 413),
+        ("POST", "/v1/traces", GZIPPED, gzip.compress(bytes(128 * MIB + 1), 1), 413),
     ],
     ids=lambda value: None if isinstance(value, str | int) else "",
 )
@@ -158,7 +179,7 @@ def test_grpc_takes_more_than_its_default_limit_and_refuses_with_codes(served):
         assert export(large) == b""
         refusals = {
             b"\xff\xff\xff": grpc.StatusCode.INVALID_ARGUMENT,
-            bytes(64 * MIB + 1): grpc.StatusCode.RESOURCE_EXHAUSTED,
+            bytes(128 * MIB + 1): grpc.StatusCode.RESOURCE_EXHAUSTED,
         }
         for body, code in refusals.items():
             with pytest.raises(grpc.RpcError) as refusal:

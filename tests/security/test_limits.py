@@ -66,9 +66,9 @@ def bomb(form, times):
     return lambda: compress(bytes(8 * MIB)) * times, PROTOBUF | {"Content-Encoding": name}, SIZE
 
 
-SIZE, PARTS = (413, "over 64 MiB"), (400, "1,000,000 spans")
+SIZE, PARTS = (413, "over 128 MiB"), (400, "1,000,000 spans")
 REQUESTS = {
-    "large": (lambda: bytes(64 * MIB + 1), PROTOBUF, SIZE),
+    "large": (lambda: bytes(128 * MIB + 1), PROTOBUF, SIZE),
     "endless": (lambda: (bytes(MIB) for _ in range(600)), PROTOBUF, SIZE),
     "8 GiB zipped": bomb("gzip", 1024),
     "8 GiB in zstd": bomb("zstd", 1024),
@@ -85,8 +85,12 @@ REQUESTS = {
         PROTOBUF,
         PARTS,
     ),
-    "empty JSON spans": (lambda: spans_json(b"{}," * 2 * MIB), JSON, PARTS),
-    "JSON values": (lambda: spans_json(b"{}," * 20 * MIB), JSON, (400, "8,000,000 JSON values")),
+    "empty JSON spans": (
+        lambda: spans_json(b"{}," * 1_100_000),
+        JSON,
+        (400, "Send smaller batches"),
+    ),
+    "JSON values": (lambda: spans_json(b"{}," * 20 * MIB), JSON, (400, "Send smaller batches")),
     "deep JSON": (lambda: b"[" * MIB, JSON, (400, "nested more than 64")),
 }
 

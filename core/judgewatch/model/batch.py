@@ -48,3 +48,7 @@ class Receipt:
     stored: int
     duplicates: int
     too_late: int = 0  # From a period that retention has emptied.
+    too_late_rows: tuple[int, ...] = ()  # Their places in the table that was offered.
+
+    def too_late_between(self, start: int, end: int) -> int:
+        return sum(start <= row < end for row in self.too_late_rows)

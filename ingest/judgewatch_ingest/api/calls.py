@@ -2,19 +2,21 @@
 
 import io
 from collections.abc import Iterator
+from typing import IO
 
 import pyarrow as pa
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from judgewatch.features import OPERATIONS
-from judgewatch.model.errors import JudgewatchError
+from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.runtime.client import CALL_PATH
 from judgewatch.runtime.operations import Operation
 from judgewatch.runtime.wire import unpack
 from judgewatch.runtime.workspace import Workspace
+from judgewatch_ingest.otlp.budget import upload
 from judgewatch_ingest.otlp.failures import Failure, RefusalError
 
 # An import sends a saved OTLP request as one table, which is larger than the request.
@@ -37,19 +39,29 @@ def call_route(workspace: Workspace) -> Route:
     async def call(request: Request) -> Response:
         if (operation := OPERATIONS.get(request.path_params["name"])) is None:
             raise JudgewatchError(_MISMATCH)
-        return await run_in_threadpool(answer, operation, await _body(request))
+        await read_body(request, body := io.BytesIO(), CALL_LIMIT, "Send less at a time.")
+        return await run_in_threadpool(answer, operation, body.getvalue())
 
     return Route(CALL_PATH + "/{name}", call, methods=["POST"])
 
 
-async def _body(request: Request) -> bytes:
-    pieces, size = [], 0
-    async for piece in request.stream():
-        if (size := size + len(piece)) > CALL_LIMIT:
-            reason = f"The call is over {CALL_LIMIT // 2**20} MiB. Send less at a time."
-            raise RefusalError(Failure.TOO_LARGE, reason)
-        pieces.append(piece)
-    return b"".join(pieces)
+async def read_body(request: Request, into: IO[bytes], limit: int, remedy: str) -> None:
+    """Copy a request's body, unless it is too large or its sender stalls."""
+    reason = f"The body is over {limit // 2**20:,} MiB. {remedy}"
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise RefusalError(Failure.TOO_LARGE, reason)
+    try:
+        async with upload() as progress:
+            async for piece in request.stream():
+                progress.arrived(len(piece))
+                if into.tell() + len(piece) > limit:
+                    raise RefusalError(Failure.TOO_LARGE, reason)
+                if isinstance(into, io.BytesIO):
+                    into.write(piece)
+                else:  # A slow disk must not stop the event loop.
+                    await run_in_threadpool(into.write, piece)
+    except ClientDisconnect:
+        raise UsageError("The upload was cut short, and nothing was stored.") from None
 
 
 def _arrow_stream(reader: pa.RecordBatchReader) -> Iterator[bytes]:

@@ -46,6 +46,6 @@ def intake_families(receiver: Receiver, settings_problem: str | None) -> Iterato
     )
     is_failing = receiver.problem is not None
     yield family("ingest_failing", "1 while verdicts cannot be stored.", is_failing)
-    yield family("ingest_waiting_bytes", "Size of requests under way.", receiver.in_flight)
+    yield family("ingest_waiting_bytes", "Size of requests under way.", receiver.budget.used)
     is_invalid = settings_problem is not None
     yield family("settings_invalid", "1 if the newest edit is not in force.", is_invalid)

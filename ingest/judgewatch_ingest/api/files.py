@@ -1,4 +1,4 @@
-"""Imports and exports over HTTP, at any size: neither is ever held in memory."""
+"""Imports and exports over HTTP. Neither is ever held in memory."""
 
 import io
 from tempfile import TemporaryFile
@@ -19,11 +19,13 @@ from judgewatch.model.scope import FILTERS
 from judgewatch.runtime.client import Client
 from judgewatch.runtime.context import context
 from judgewatch.runtime.wire import plain
+from judgewatch_ingest.api.calls import read_body
 from judgewatch_ingest.api.public import scope_from
 from judgewatch_ingest.files.importing import import_files
 from judgewatch_ingest.files.options import FLAGS, is_set, read_options
 from judgewatch_ingest.files.writers import check_room, format_of, write_table
 
+IMPORT_LIMIT = 2048 * 2**20
 _MEDIA_TYPES = {
     "csv": "text/csv",
     "tsv": "text/tab-separated-values",
@@ -66,11 +68,9 @@ def _import_route(client: Client, kind: Kind) -> Route:
 
 
 async def _receive(request: Request, body: IO[bytes]) -> None:
+    remedy = "Nothing was stored. Split it, or use `judgewatch import --url`, which takes any size."
     try:
-        async for piece in request.stream():
-            await run_in_threadpool(body.write, piece)
-    except ClientDisconnect:
-        raise UsageError("The upload was cut short, and nothing was stored.") from None
+        await read_body(request, body, IMPORT_LIMIT, remedy)
     except OSError as error:
         raise UnavailableError(f"No room for the upload in TMPDIR: {error.strerror}.") from None
 

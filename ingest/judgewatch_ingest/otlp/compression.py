@@ -6,8 +6,8 @@ from functools import partial
 
 import pyarrow as pa
 
+from judgewatch_ingest.otlp.budget import REQUEST_LIMIT, TOO_LARGE
 from judgewatch_ingest.otlp.failures import Failure, RefusalError
-from judgewatch_ingest.otlp.receiver import REQUEST_LIMIT, TOO_LARGE
 
 _PIECE = 2**20
 _SNAPPY_FRAMES = b"\xff\x06\x00\x00sNaPpY"

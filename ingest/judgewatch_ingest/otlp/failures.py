@@ -16,6 +16,7 @@ class Failure(Enum):
     WRONG_METHOD = ("request with the wrong method", 405, StatusCode.UNIMPLEMENTED)
     TOO_LARGE = ("request over the size limit", 413, StatusCode.RESOURCE_EXHAUSTED)
     UNSUPPORTED = ("request in an unsupported encoding", 415, StatusCode.INVALID_ARGUMENT)
+    STALLED = ("request sent back to retry: its sender stalled", 503, StatusCode.UNAVAILABLE)
     OVERLOADED = ("request sent back to retry: the writer is behind", 503, StatusCode.UNAVAILABLE)
     STORE_FAULT = ("request sent back to retry: the store failed", 503, StatusCode.UNAVAILABLE)
     READER_LOST = ("request sent back to retry: the reader ended", 503, StatusCode.UNAVAILABLE)

@@ -1,6 +1,5 @@
 """OTLP over HTTP."""
 
-import asyncio
 from typing import get_args
 
 from google.protobuf import json_format
@@ -12,16 +11,11 @@ from starlette.routing import Route
 
 from judgewatch.model.text import clean_text
 from judgewatch_ingest.otlp.access import Access
+from judgewatch_ingest.otlp.budget import REQUEST_LIMIT, TOO_LARGE, Reservation
 from judgewatch_ingest.otlp.compression import COMPRESSIONS, unzipped
 from judgewatch_ingest.otlp.decode import Encoding
 from judgewatch_ingest.otlp.failures import RETRY_SECONDS, Failure, RefusalError
-from judgewatch_ingest.otlp.receiver import (
-    REQUEST_LIMIT,
-    TOO_LARGE,
-    AnySignal,
-    Receiver,
-    Reservation,
-)
+from judgewatch_ingest.otlp.receiver import AnySignal, Receiver
 
 _MEDIA_TYPES: dict[Encoding, str] = {
     "protobuf": "application/x-protobuf",
@@ -33,7 +27,6 @@ _ENCODINGS: dict[str, Encoding] = {
 }
 _SIGNALS: dict[str, AnySignal] = {signal: signal for signal in get_args(AnySignal)}
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
-_UPLOAD_SECONDS = 60
 
 
 def otlp_routes(receiver: Receiver, access: Access) -> list[Route]:
@@ -77,15 +70,16 @@ async def _body(request: Request, reservation: Reservation) -> bytes:
         raise RefusalError(Failure.TOO_LARGE, TOO_LARGE)
     pieces = []
     try:
-        async with asyncio.timeout(_UPLOAD_SECONDS):
+        async with reservation.uploading() as upload:
             async for piece in request.stream():
+                upload.arrived(len(piece))
                 reservation.grow(len(piece))
                 pieces.append(piece)
-    except (ClientDisconnect, TimeoutError):
+    except ClientDisconnect:
         raise RefusalError(Failure.UNDECODABLE, "The body stopped short. Send it again.") from None
     if compression in COMPRESSIONS:
         zipped, pieces = b"".join(pieces), []
-        reservation.grow(-len(zipped))
+        reservation.release()
         for piece in unzipped(compression, zipped):
             reservation.grow(len(piece))
             pieces.append(piece)
@@ -105,6 +99,8 @@ def _refusal(refusal: RefusalError, encoding: Encoding) -> Response:
     status = Status(code=failure.grpc_status.value[0], message=clean_text(str(refusal), 2000))
     response = _reply(status, encoding)
     response.status_code = failure.http_status
+    if failure is Failure.STALLED:
+        response.headers["Connection"] = "close"
     if failure.is_retryable:
         response.headers["Retry-After"] = str(RETRY_SECONDS)
     elif failure is Failure.WRONG_METHOD:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,39 +20,29 @@ from judgewatch.cluster.forwarder import Forwarder
 from judgewatch.model.batch import Notice
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.text import clean_text
+from judgewatch.store.expired import TOO_LATE
+from judgewatch_ingest.otlp.budget import Budget, Reservation
 from judgewatch_ingest.otlp.committer import Committer, Intake, Parcel
 from judgewatch_ingest.otlp.decode import Encoding, Signal, UndecodableError
 from judgewatch_ingest.otlp.failures import Failure, RefusalError
+from judgewatch_ingest.otlp.parts import signal_of
 from judgewatch_ingest.otlp.reader_child import read_body
 from judgewatch_ingest.otlp.reader_process import ReaderLostError, ReaderProcess
 
 AnySignal = Literal[Signal, "metrics"]
-REQUEST_LIMIT = 64 * 2**20
-TOO_LARGE = "The request is over 64 MiB after unzipping. Send smaller batches."
-IN_FLIGHT_LIMIT = 2 * REQUEST_LIMIT
 # Under the Collector's 5-second gRPC deadline, so that a sender hears why it must retry.
 COMMIT_WAIT_SECONDS = 4.0
 _TRY_AGAIN_SECONDS = 15
 _READS_UNDER_WAY = 4  # So that the reader process finds its next request waiting.
 _LARGE_COMMIT = 4000  # Verdicts. Below it, most of a commit's cost is fixed.
 _METRICS = Notice("ignored", "metrics request")
+_TOO_LATE = Notice(
+    "rejected",
+    TOO_LATE,
+    remedy="It was not stored. Send verdicts sooner, or raise retention.verdict_days.",
+)
+_NOT_STORED = ("rejected", "unread")
 _log = logging.getLogger(__name__)
-
-
-class Reservation:
-    """One request's share of the memory that waiting requests may hold."""
-
-    def __init__(self, receiver: "Receiver") -> None:
-        self._receiver = receiver
-        self.size = 0
-
-    def grow(self, size: int) -> None:
-        if self.size + size > REQUEST_LIMIT:
-            raise RefusalError(Failure.TOO_LARGE, TOO_LARGE)
-        if self._receiver.in_flight + size > IN_FLIGHT_LIMIT:
-            raise RefusalError(Failure.OVERLOADED, "Too many requests are waiting. Send it again.")
-        self.size += size
-        self._receiver.in_flight += size
 
 
 class Receiver:
@@ -59,7 +50,8 @@ class Receiver:
 
     def __init__(self, intake: Intake, reader: ReaderProcess | None = None) -> None:
         self.intake = intake
-        self.in_flight = 0
+        self.budget = Budget()
+        self._turned_away: tuple[float, str] | None = None  # When and why, until one gets in.
         self._decoding = 0
         self._read_body = reader.read if reader else read_body
         self.committer = Committer(intake, self._is_more_coming)
@@ -68,11 +60,13 @@ class Receiver:
     @property
     def problem(self) -> str | None:
         """Why verdicts are not being stored now, if they are not."""
+        # A load balancer sends a failing receiver nothing, so no request would show it healed.
+        at, why = self._turned_away or (0, None)
+        refusing = why if time.monotonic() - at < _TRY_AGAIN_SECONDS else None
         if not isinstance(self.intake, Forwarder):
-            return self.committer.problem
-        # A load balancer sends a failing receiver nothing, so no commit would show it healed.
-        is_recent = self.committer.idle_seconds < _TRY_AGAIN_SECONDS
-        return self.intake.buffer.problem or (self.committer.problem if is_recent else None)
+            return self.committer.problem or refusing
+        failing = self.committer.idle_seconds < _TRY_AGAIN_SECONDS and self.committer.problem
+        return self.intake.buffer.problem or failing or refusing
 
     def _is_more_coming(self) -> bool:
         """Once a commit is large enough, it need not wait for the second half of the requests."""
@@ -86,17 +80,22 @@ class Receiver:
     @contextmanager
     def admission(self) -> Iterator[Reservation]:
         """Surrounds a whole request: holds its memory, and counts its refusal."""
-        reservation = Reservation(self)
+        reservation = Reservation(self.budget)
         try:
             yield reservation
         except RefusalError as refusal:
             notice = Notice("rejected", refusal.failure.cause, remedy=str(refusal))
             self.intake.notices.add(Counter([notice]))
+            if refusal.failure in (Failure.OVERLOADED, Failure.READER_LOST):
+                self._turned_away = time.monotonic(), f"Senders are told: {refusal}"
             raise
         finally:
-            self.in_flight -= reservation.size
+            reservation.release()
 
     async def export(self, signal: AnySignal, body: bytes, encoding: Encoding) -> Message:
+        if (held := signal_of(body, encoding)) and held != signal:
+            reason = f"The body holds {held}, and was sent as {signal}. Post it to /v1/{held}."
+            raise RefusalError(Failure.UNDECODABLE, reason)
         if signal == "metrics":
             self.intake.notices.add(Counter([_METRICS]))
             return ExportMetricsServiceResponse()
@@ -108,10 +107,10 @@ class Receiver:
             )
         finally:
             self._decoding -= 1
-        if not parcel.is_empty:
-            await self._commit(parcel)
-        self.intake.notices.add(notices)
-        return _response(signal, notices)
+        too_late = 0 if parcel.is_empty else await self._commit(parcel, len(body))
+        self._turned_away = None
+        self.intake.notices.add(notices)  # The store has counted what came too late.
+        return _response(signal, notices + Counter({_TOO_LATE: too_late}))
 
     def _read(
         self, signal: Signal, body: bytes, encoding: Encoding
@@ -125,11 +124,13 @@ class Receiver:
             raise RefusalError(Failure.UNDECODABLE, str(error)) from None
         return Parcel(table, batch.labels, batch.rulings), batch.notices
 
-    async def _commit(self, parcel: Parcel) -> None:
+    async def _commit(self, parcel: Parcel, size: int) -> int:
+        """Gives how many of its verdicts came too late to be stored."""
         # A large request gets more time, or it could never be acknowledged.
-        patience = COMMIT_WAIT_SECONDS + parcel.size / 5000
+        patience = COMMIT_WAIT_SECONDS + parcel.size / 5000 + size / 10e6
         try:
-            await asyncio.wait_for(asyncio.wrap_future(self.committer.submit(parcel)), patience)
+            commit: asyncio.Future[Any] = asyncio.wrap_future(self.committer.submit(parcel))
+            return await asyncio.wait_for(commit, patience) or 0
         except TimeoutError:
             reason = "The store is not keeping up. Send it again; duplicates count once."
             raise RefusalError(Failure.OVERLOADED, reason) from None
@@ -143,7 +144,7 @@ class Receiver:
 
 
 def _response(signal: Signal, notices: Counter[Notice]) -> Message:
-    rejected = {notice: count for notice, count in notices.items() if notice.kind == "rejected"}
+    rejected = {notice: count for notice, count in notices.items() if notice.kind in _NOT_STORED}
     reasons = sorted({f"{notice.cause}. {notice.remedy}".strip() for notice in rejected})
     message, count = clean_text("; ".join(reasons), 2000), sum(rejected.values())
     if signal == "traces":
