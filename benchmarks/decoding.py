@@ -11,15 +11,15 @@ import numpy as np
 
 from benchmarks.load.batches import RECORDS, plain_loop, requests
 from judgewatch.settings.schema import Settings
-from judgewatch_ingest.otlp.decode import Signal, skim_request
-from judgewatch_ingest.otlp.reading import read_table
+from judgewatch_ingest.otlp.decode import Signal
+from judgewatch_ingest.otlp.reading import read_body
 
 BATCHES, ROUNDS = 20, 15
 
 
 def read(carrier: str, settings: Settings, body: bytes) -> None:
     signal: Signal = "logs" if carrier == "log" else "traces"
-    read_table(skim_request(signal, body, "protobuf"), settings)
+    read_body(signal, body, "protobuf", settings)
 
 
 def seconds(work: Callable[[bytes], None], body: bytes) -> float:

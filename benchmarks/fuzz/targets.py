@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from unittest import mock
 
 import pyarrow as pa
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError
 
 from judgewatch.model.batch import Batch
 from judgewatch.model.errors import JudgewatchError
-from judgewatch.model.verdict import VERDICT_SCHEMA, verdict_table
+from judgewatch.model.verdict import VERDICT_SCHEMA
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files.findings import Findings
@@ -20,14 +21,9 @@ from judgewatch_ingest.files.labels.reader import LabelReader
 from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.source import open_source
 from judgewatch_ingest.files.verdicts.reader import VerdictReader
-from judgewatch_ingest.otlp.decode import (
-    Signal,
-    UndecodableError,
-    parse_request,
-    skim_request,
-    worded_damage,
-)
-from judgewatch_ingest.otlp.reading import read_request, read_table
+from judgewatch_ingest.otlp import reading
+from judgewatch_ingest.otlp.decode import Signal, UndecodableError, from_protobuf
+from judgewatch_ingest.otlp.reading import Reading, read_body, read_table
 from judgewatch_ingest.otlp.saved import looks_like_otlp, requests_in
 from judgewatch_ingest.records.notices import UNREADABLE_RECORD
 
@@ -59,22 +55,27 @@ def store(workspace: Workspace, reads: list[Read]) -> None:
         workspace.notices.flush()
 
 
+def one_by_one(signal: Signal, body: bytes, settings: Settings) -> tuple[pa.Table, Batch]:
+    """Parse a request in full, and read each record as the receiver reads those with no outline."""
+    with mock.patch.object(reading, "by_outline", lambda source, _: [(None, source.records)]):
+        return read_table(from_protobuf(signal, body), settings)
+
+
 def protobuf(data: bytes) -> Iterator[Read]:
     """The body of a request, on the fast path, which must agree with the plain one."""
     for signal in _SIGNALS:
-        message = read = None
+        plain = read = None
+        with suppress(UndecodableError, DecodeError):
+            plain = _checked(one_by_one(signal, data, SETTINGS))
         with suppress(UndecodableError):
-            message = parse_request(signal, data, "protobuf")
-        with suppress(UndecodableError), worded_damage(signal):
-            read = _read(skim_request(signal, data, "protobuf"))
-        if (message is None) != (read is None):
+            read = _checked(read_body(signal, data, "protobuf", SETTINGS))
+        if (plain is None) != (read is None):
             raise AssertionError("only one path refuses it")
-        if message is None or read is None:
+        if plain is None or read is None:
             continue
-        plain = read_request(message, SETTINGS)
-        if _rows(read.verdicts) != _rows(verdict_table(plain.verdicts)):
+        if _rows(read.verdicts) != _rows(plain.verdicts):
             raise AssertionError("the two paths give different verdicts")
-        if read.batch.notices != plain.notices:
+        if read.batch.notices != plain.batch.notices:
             raise AssertionError("the two paths give different notices")
         yield read
 
@@ -83,9 +84,12 @@ def json_and_saved(data: bytes) -> Iterator[Read]:
     """The body of a JSON request, and the same bytes as a file of saved requests."""
     looks_like_otlp(data[:4096])
     if data.lstrip().startswith(b"{"):
-        yield from map(_read, _as_either_signal(data))
+        for signal in _SIGNALS:
+            with suppress(UndecodableError):
+                yield _checked(read_body(signal, data, "json", SETTINGS))
     with suppress(UndecodableError):
-        yield from map(_read, requests_in(io.BytesIO(data), "file"))
+        for message in requests_in(io.BytesIO(data), "file"):
+            yield _checked(read_table(message, SETTINGS))
 
 
 def files(data: bytes) -> Iterator[Read]:
@@ -106,18 +110,12 @@ TARGETS: dict[str, Callable[[bytes], Iterator[Read]]] = {
 }
 
 
-def _as_either_signal(data: bytes) -> Iterator[Message]:
-    for signal in _SIGNALS:
-        with suppress(UndecodableError):
-            yield parse_request(signal, data, "json")
-
-
-def _read(message: Message) -> Read:
-    table, batch = read_table(message, SETTINGS)
+def _checked(found: Reading) -> Read:
+    verdicts, batch = found
     # The receiver survives an adapter's exception, but it loses that record.
     if any(notice.cause == UNREADABLE_RECORD.cause for notice in batch.notices):
         raise AssertionError("an adapter raised an exception")
-    return Read(table, batch)
+    return Read(verdicts if isinstance(verdicts, pa.Table) else verdicts.table(), batch)
 
 
 def _rows(table: pa.Table) -> Counter[str]:

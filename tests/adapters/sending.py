@@ -2,8 +2,10 @@
 
 import base64
 import json
+from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
 import sqlalchemy as sa
 from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -12,14 +14,16 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from judgewatch.model.verdict import Verdict
 from judgewatch.settings.load import parse_settings
+from judgewatch.settings.schema import Settings
 from judgewatch.store.tables import verdicts
-from judgewatch_ingest.otlp.decode import parse_request
-from judgewatch_ingest.otlp.reading import read_request, read_table
+from judgewatch_ingest.otlp.reading import read_body, read_table
 from judgewatch_ingest.otlp.saved import saved_requests
 
 RECORDED = Path(__file__).parent / "recorded"
 NOON_NS = 1_772_452_800 * 10**9  # 2026-03-02T12:00Z
+DEFAULTS = Settings()
 TRACE = bytes.fromhex("ab" * 16)
 RESULT = "gen_ai.evaluation.result"
 NAME, LABEL = "gen_ai.evaluation.name", "gen_ai.evaluation.score.label"
@@ -97,8 +101,23 @@ def as_json(message):
     return json.dumps(json.loads(json.dumps(document), object_hook=with_hex_ids)).encode()
 
 
-def parsed(message):
-    return parse_request(signal_of(message), message.SerializeToString(), "protobuf")
+def as_table(verdicts):
+    return verdicts if isinstance(verdicts, pa.Table) else verdicts.table()
+
+
+def received(message, settings=DEFAULTS):
+    """The table of verdicts and the batch that the receiver reads from a request."""
+    verdicts, batch = read_body(
+        signal_of(message), message.SerializeToString(), "protobuf", settings
+    )
+    return as_table(verdicts), batch
+
+
+def with_verdicts(verdicts, batch):
+    """The batch, with the rows put back in it as `Verdict`s."""
+    table = as_table(verdicts)
+    rows = table.drop_columns("time").append_column("time", table["time"].cast("int64"))
+    return replace(batch, verdicts=[Verdict(**row) for row in rows.to_pylist()])
 
 
 def settings_from(toml):
@@ -114,7 +133,7 @@ def filled_in(lines, side="block", threshold=0.5, direction="higher_is_worse"):
 
 
 def read(*records, toml="", **around):
-    return read_request(parsed(request(*records, **around)), settings_from(toml))
+    return with_verdicts(*received(request(*records, **around), settings_from(toml)))
 
 
 def one_verdict(*records, **options):
@@ -129,8 +148,9 @@ def causes(batch, kind):
 def deliver(ws, *messages):
     """Store requests as the receiver does; a path stands for the requests saved in it."""
     for given in messages:
-        for message in saved_requests(given) if isinstance(given, Path) else [parsed(given)]:
-            table, batch = read_table(message, ws.settings)
+        is_saved = isinstance(given, Path)
+        for message in saved_requests(given) if is_saved else [given]:
+            table, batch = (read_table if is_saved else received)(message, ws.settings)
             ws.add_verdicts(table, rulings=batch.rulings)
             ws.add_labels(batch.labels)
             ws.notices.add(batch.notices)

@@ -4,7 +4,7 @@ import pytest
 
 from judgewatch.health.summary import data_health
 from judgewatch.settings.schema import Settings
-from tests.adapters.sending import LABEL, NAME, causes, deliver, log, parsed, read, request, span
+from tests.adapters.sending import LABEL, NAME, causes, deliver, log, read, request, span
 from tests.otlp.test_fast_path import assert_same
 
 
@@ -16,7 +16,7 @@ def report(count, reason="queue full"):
 def test_reports_add_up_by_service_and_reason(ws):
     verdicts = [log({NAME: "m", LABEL: "pass"}, n) for n in range(1, 9)]
     sent = request(*verdicts, *(report(n) for n in range(1, 6)), report(7, "server unreachable"))
-    assert_same(parsed(sent), Settings())
+    assert_same("logs", sent.SerializeToString(), Settings())
     deliver(ws, sent, request(report(100)))
     health = data_health(ws)
     assert health.verdicts == 8

@@ -1,3 +1,4 @@
+import io
 import json
 from contextlib import suppress
 
@@ -6,9 +7,12 @@ from google.protobuf.json_format import MessageToJson
 from hypothesis import given
 from hypothesis import strategies as st
 
+from judgewatch.model.verdict import hash_of_content
 from judgewatch.settings.schema import Settings
-from judgewatch_ingest.otlp.decode import UndecodableError, parse_request
-from judgewatch_ingest.otlp.reading import read_request, read_table
+from judgewatch_ingest.otlp.decode import UndecodableError
+from judgewatch_ingest.otlp.reading import read_body, read_table
+from judgewatch_ingest.otlp.saved import requests_in
+from judgewatch_ingest.records import wire
 from tests.adapters.sending import (
     EXPLANATION,
     LABEL,
@@ -20,10 +24,11 @@ from tests.adapters.sending import (
     causes,
     event,
     log,
-    parsed,
+    received,
     request,
     signal_of,
     span,
+    with_verdicts,
 )
 
 FULL = {NAME: "safety", LABEL: "fail", SCORE: 0.1, "judgewatch.category": ["b", "a"], "n": {"k": 1}}
@@ -31,7 +36,11 @@ FULL = {NAME: "safety", LABEL: "fail", SCORE: 0.1, "judgewatch.category": ["b", 
 
 def from_json(body, signal="traces"):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return read_request(parse_request(signal, body, "json"), Settings())
+    return with_verdicts(*read_body(signal, body, "json", Settings()))
+
+
+def from_protobuf(body, signal="traces"):
+    return with_verdicts(*read_body(signal, body, "protobuf", Settings()))
 
 
 def json_spans(*changes):
@@ -49,7 +58,7 @@ def json_spans(*changes):
 @pytest.mark.parametrize("record", [span(FULL, parent=2), span(events=[event(FULL)]), log(FULL)])
 def test_every_encoding_gives_the_same_verdict(record):
     message = request(record)
-    expected = read_request(parsed(message), Settings()).verdicts
+    expected = with_verdicts(*received(message)).verdicts
     assert expected[0].trace_id == "ab" * 16
     for body in (
         as_json(message),
@@ -58,7 +67,8 @@ def test_every_encoding_gives_the_same_verdict(record):
         MessageToJson(message, preserving_proto_field_name=True).encode(),
     ):
         assert from_json(body, signal_of(message)).verdicts == expected
-    assert read_request(message, Settings()).verdicts == expected
+    (saved,) = requests_in(io.BytesIO(message.SerializeToString()), "saved")
+    assert with_verdicts(*read_table(saved, Settings())).verdicts == expected
 
 
 def test_json_takes_integers_as_numbers_or_strings_and_ignores_unknown_fields():
@@ -77,17 +87,19 @@ def test_json_takes_integers_as_numbers_or_strings_and_ignores_unknown_fields():
 def test_a_nul_and_a_lone_surrogate_survive():
     texts = ["a\x00b", "c\ud83d"]
     document = json_spans(*({"with": {EXPLANATION: {"stringValue": text}}} for text in texts * 20))
-    assert [v.explanation for v in from_json(document).verdicts[:2]] == texts
-    table, _ = read_table(
-        parse_request("traces", json.dumps(document).encode(), "json"), Settings()
-    )
-    assert table["explanation"].to_pylist()[1] == "c\ufffd"
+    assert [v.explanation for v in from_json(document).verdicts[:2]] == ["a\x00b", "c\ufffd"]
+
+
+def test_a_text_s_hash_does_not_depend_on_the_texts_sent_with_it():
+    texts = ["long " * 4000, "c\ud83d"]
+    document = json_spans(*({"with": {"judgewatch.content": {"stringValue": t}}} for t in texts))
+    whole, _ = from_json(document).verdicts
+    assert (whole.content, whole.content_hash) == (texts[0], hash_of_content(texts[0]))
 
 
 def test_invalid_utf8_in_protobuf_costs_one_character():
     body = request(span({NAME: "m", EXPLANATION: "abXd"})).SerializeToString()
-    message = parse_request("traces", body.replace(b"abXd", b"ab\xffd"), "protobuf")
-    assert read_request(message, Settings()).verdicts[0].explanation == "ab\ufffdd"
+    assert from_protobuf(body.replace(b"abXd", b"ab\xffd")).verdicts[0].explanation == "ab\ufffdd"
 
 
 def test_wrong_json_values_cost_only_themselves():
@@ -126,7 +138,7 @@ def test_wrong_json_values_cost_only_themselves():
 )
 def test_json_that_is_no_request_is_refused_with_the_reason(body, reason):
     with pytest.raises(UndecodableError, match=reason):
-        parse_request("traces", body, "json")
+        from_json(body)
 
 
 def test_deeply_nested_values_meet_a_limit_in_both_encodings():
@@ -143,19 +155,19 @@ def test_deeply_nested_values_meet_a_limit_in_both_encodings():
     deep = b""
     for _ in range(500):
         deep = field(0x2A, field(0x0A, deep))
-    message = parsed(request(span({NAME: "m"})))
+    message = wire.Traces.FromString(request(span({NAME: "m"})).SerializeToString())
     attributes = message.resource_spans[0].scope_spans[0].spans[0].attributes
     attributes.append(field(0x0A, b"deep") + field(0x12, deep))
-    table, batch = read_table(message, Settings())
+    table, batch = received(message)
     assert table["monitor"].to_pylist() == ["m"]
     assert causes(batch, "warning") == {"attribute that could not be decoded": 1}
 
 
 def test_a_cut_protobuf_is_refused_and_an_empty_one_is_not():
     with pytest.raises(UndecodableError, match="whole"):
-        parse_request("traces", request(span(FULL)).SerializeToString()[:-9], "protobuf")
+        from_protobuf(request(span(FULL)).SerializeToString()[:-9])
     for body, encoding in ((b"", "protobuf"), (b"{}", "json"), (b"", "json")):
-        assert read_table(parse_request("logs", body, encoding), Settings())[0].num_rows == 0
+        assert len(read_body("logs", body, encoding, Settings())[0]) == 0
 
 
 @pytest.mark.parametrize("path", sorted(RECORDED.glob("*.pb")), ids=lambda path: path.stem)
@@ -167,7 +179,7 @@ def test_damaged_bytes_are_refused_or_read(path, changes):
     for place, byte in changes:
         body[int(place * len(body))] = byte
     with suppress(UndecodableError):
-        _, batch = read_table(parse_request("traces", bytes(body), "protobuf"), Settings())
+        batch = from_protobuf(bytes(body))
         assert "record that could not be read" not in causes(batch, "rejected")
 
 

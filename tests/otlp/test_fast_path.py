@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.fuzz.targets import one_by_one
 from benchmarks.fuzz.targets import protobuf as fuzzed_protobuf
-from judgewatch.model.verdict import verdict_table
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.otlp import reading
-from judgewatch_ingest.otlp.reading import read_request, read_table
+from judgewatch_ingest.otlp.reading import read_body
 from judgewatch_ingest.otlp.saved import saved_requests
 from judgewatch_ingest.records import wire
 from judgewatch_ingest.records.fields import COMMON
@@ -23,12 +23,14 @@ from tests.adapters.sending import (
     RECORDED,
     RESULT,
     SCORE,
+    as_table,
     causes,
     event,
     log,
-    parsed,
+    received,
     request,
     settings_from,
+    signal_of,
     span,
 )
 
@@ -45,7 +47,7 @@ ODD_KEYS = [
     *("rail.name", "rail.type", "gen_ai.guardrail.result.value", "gen_ai.guardrail.risk.category"),
     *("gen_ai.guardrail.component.name", "gen_ai.evaluation.evaluator.source", "output.value"),
     *("aws.bedrock.guardrail.id", "gen_ai.guardrail.triggered", "validator_name", "metadata"),
-    *("mlflow.traceRequestId", "guard.status"),
+    *("mlflow.traceRequestId", "guard.status", "routing_decision", "scan.blocked"),
 ]
 ODD_VALUES = [
     *("", " ", " padded ", "\x00", "é\x1e", "GUARDRAIL", "guardrail", "8", '{"score": 2}', "[1"),
@@ -58,6 +60,7 @@ ODD_SPANS = [
     *({"start_time_unix_nano": 0}, {"end_time_unix_nano": 0}, {"end_time_unix_nano": 2**64 - 1}),
     *({"trace_state": "ot=th:8"}, {"error": "boom"}, {"name": "check"}, {"parent": 3}),
     *({"dropped_attributes_count": 1}, {"dropped_events_count": 1}, {"number": 1}),
+    *({"name": "moderate"}, {"name": "filter"}),
     {"links": [{"trace_id": b"t" * 16, "span_id": b"s" * 8}]},
 ]
 ODD_LOGS = [
@@ -107,17 +110,17 @@ def random_request(rng, carrier, oddness):
     records += rng.choices(records, k=rng.choice([0, 0, 2]))
     rng.shuffle(records)
     resource = rng.choice([None, {"judgewatch.stage": "input", "judgewatch.enforced": False}])
-    return parsed(request(*records, resource=resource))
+    return request(*records, resource=resource)
 
 
-def assert_same(message, chosen):
-    plain = read_request(message, chosen)
-    table, fast = read_table(message, chosen)
+def assert_same(signal, body, chosen):
+    expected, plain = one_by_one(signal, body, chosen)
+    verdicts, fast = read_body(signal, body, "protobuf", chosen)
 
     def rows(found):
         return Counter(tuple(row.items()) for row in found.to_pylist())
 
-    assert rows(table) == rows(verdict_table(plain.verdicts))
+    assert rows(as_table(verdicts)) == rows(expected)
     assert fast.notices == plain.notices
     assert Counter(fast.labels + fast.rulings) == Counter(plain.labels + plain.rulings)
     assert "record that could not be read" not in causes(plain, "rejected")
@@ -128,37 +131,42 @@ def assert_same(message, chosen):
 @given(st.integers(0, 2**32), st.sampled_from([0, 0.003, 0.03, 0.5]), st.booleans())
 def test_both_paths_agree(carrier, seed, oddness, is_mapped):
     message = random_request(random.Random(seed), carrier, oddness)
-    assert_same(message, MAPPED if is_mapped else Settings())
+    assert_same(
+        signal_of(message), message.SerializeToString(), MAPPED if is_mapped else Settings()
+    )
 
 
 @pytest.mark.parametrize("path", sorted(RECORDED.glob("*.pb")), ids=lambda path: path.stem)
 def test_both_paths_agree_on_real_requests(path):
     (message,) = saved_requests(path)
-    assert_same(message, MAPPED)
+    assert_same("traces" if isinstance(message, wire.Traces) else "logs", path.read_bytes(), MAPPED)
 
 
 def test_both_paths_agree_on_the_captures(reference_data):
     paths = list(reference_data.glob("otlp/captures/*.pb"))
     assert paths
     for path in paths:
-        assert_same(*saved_requests(path), Settings())
+        assert_same(path.suffixes[0][1:], path.read_bytes(), Settings())
 
 
 def test_ordinary_records_are_never_read_one_by_one(monkeypatch):
     monkeypatch.setattr(reading, "Record", None)
     said = [(n, {NAME: "m", LABEL: "pass", SCORE: n / 9}) for n in range(1, 9)]
     model_call = span({"openinference.span.kind": "LLM", "input.value": "hello"})
+    routed = span({"metadata.routing_decision": "a"})
+    texts = [{"judgewatch.content": f"é{n // 3}" * 5000, "user.id": "u"} for n in range(9)]
     for records in (
-        [model_call, *(span(attributes, n) for n, attributes in said)],
+        [log(attributes | texts[n], trace_id=b"", span_id=b"") for n, attributes in said],
+        [model_call, routed, *(span(attributes, n) for n, attributes in said)],
         [span({}, n, events=[event({}, "start"), event(attributes)]) for n, attributes in said],
         [log({"user": "x"}, event_name=""), *(log(attributes, n) for n, attributes in said)],
     ):
-        assert read_table(parsed(request(*records)), Settings())[0].num_rows == 8
+        assert received(request(*records))[0].num_rows == 8
 
 
 def with_raw_spans(spans):
     scope = wire.RawRecords(records=spans).SerializeToString()
-    return wire.SKIMMED["traces"](resource_spans=[{"scopes": [scope]}]).SerializeToString()
+    return wire.RawRequest(resources=[{"scopes": [scope]}]).SerializeToString()
 
 
 @pytest.mark.parametrize("others", [0, 3])

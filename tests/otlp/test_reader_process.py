@@ -8,14 +8,12 @@ from contextlib import closing
 import psutil
 import pytest
 
-from judgewatch.model.verdict import verdict_table
+from benchmarks.fuzz.targets import one_by_one
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.otlp import reader_process
-from judgewatch_ingest.otlp.columns import Columns
-from judgewatch_ingest.otlp.decode import UndecodableError, parse_request
+from judgewatch_ingest.otlp.decode import UndecodableError
 from judgewatch_ingest.otlp.reader_process import ReaderLostError, ReaderProcess
-from judgewatch_ingest.otlp.reading import read_request
-from tests.adapters.sending import settings_from
+from tests.adapters.sending import as_table, settings_from
 from tests.support.commands import eventually, has_ended, reader_of
 from tests.support.otlp import PROTOBUF, post, span, totals, traces
 
@@ -27,8 +25,7 @@ def body_of(spans):
 
 
 def rows(verdicts):
-    table = verdicts.table() if isinstance(verdicts, Columns) else verdicts
-    return sorted(table.to_pylist(), key=lambda row: row["verdict_id"])
+    return sorted(as_table(verdicts).to_pylist(), key=lambda row: row["verdict_id"])
 
 
 @pytest.fixture
@@ -47,8 +44,8 @@ def test_each_of_many_threads_gets_the_reading_of_its_own_request(reader):
             [*spans, *[span(monitor=None), span(monitor="odd one", score=1)][: number % 3]]
         )
         verdicts, batch = reader.read("traces", body, "protobuf", DEFAULTS)
-        plain = read_request(parse_request("traces", body, "protobuf"), DEFAULTS)
-        assert rows(verdicts) == rows(verdict_table(plain.verdicts))
+        expected, plain = one_by_one("traces", body, DEFAULTS)
+        assert rows(verdicts) == rows(expected)
         assert batch.notices == plain.notices
 
     with ThreadPoolExecutor(6) as pool:

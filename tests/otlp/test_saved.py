@@ -11,7 +11,7 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.otlp import saved
-from judgewatch_ingest.otlp.reading import read_request
+from judgewatch_ingest.otlp.reading import read_table
 from judgewatch_ingest.otlp.saved import looks_like_otlp, requests_in, saved_requests
 from tests.adapters.sending import NAME, as_json, log, request, span
 
@@ -36,7 +36,7 @@ def read_all(body):
     found = []
     try:
         for message in requests_in(io.BytesIO(body), "saved"):
-            found += [verdict.monitor for verdict in read_request(message, Settings()).verdicts]
+            found += read_table(message, Settings())[0]["monitor"].to_pylist()
     except JudgewatchError as error:
         return found, str(error)
     return found, None

@@ -14,7 +14,7 @@ from judgewatch.model.text import CUT_MARK, NAME_LIMIT, TEXT_LIMIT
 from judgewatch.model.verdict import OTHER
 from judgewatch.runtime.context import context
 from judgewatch.runtime.operations import name_of
-from judgewatch_ingest.otlp.decode import parse_request
+from judgewatch_ingest.otlp.decode import from_protobuf
 from tests.files.helpers import SAMPLES
 from tests.security.measuring import Usage
 from tests.security.rig import EXPORT
@@ -106,7 +106,7 @@ def test_an_outsize_request_is_refused(served, name):
 
 def test_a_large_ordinary_request_is_not_taken_for_a_crowded_one():
     one = traces([span(content="x" * 100_000), *(span() for _ in range(1000))])
-    request = parse_request("traces", one.SerializeToString() * 20, "protobuf")
+    request = from_protobuf("traces", one.SerializeToString() * 20)
     assert len(request.resource_spans) == 20
 
 

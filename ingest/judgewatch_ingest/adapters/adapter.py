@@ -1,12 +1,13 @@
-"""What an adapter is."""
+"""The interface of an adapter, which reads one emitter's verdicts from records."""
 
 from collections.abc import Callable, Set
 from dataclasses import dataclass
 
-from judgewatch_ingest.records.record import Carrier, Record
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.source import Carrier
 
 # Given a scope's name and a record's marks: its attribute keys, an event's name, and "key=value"
-# for each of `outline.KIND_KEYS`.
+# for each of `KIND_KEYS`.
 Claim = Callable[[str, Set[str]], bool]
 EVERY_CARRIER: tuple[Carrier, ...] = ("span", "event", "log")
 
@@ -23,6 +24,8 @@ class Adapter:
     read: Callable[[Record], bool]
     carriers: tuple[Carrier, ...] = ("span",)
     span_names: frozenset[str] = frozenset()  # Spans to claim whatever their marks.
+    # Given a claimed span's name and marks: True only if `read` would find nothing in it.
+    rules_out: Callable[[str, Set[str]], bool] | None = None
 
 
 def any_mark(*wanted: str) -> Claim:

@@ -7,8 +7,7 @@ from judgewatch.model.decision import Decision
 from judgewatch.model.verdict import pack_categories
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
 from judgewatch_ingest.records.fields import stage
-from judgewatch_ingest.records.outline import OPENINFERENCE_KIND
-from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.record import OPENINFERENCE_KIND, Record
 from judgewatch_ingest.records.values import dig, objects, text, word, words
 
 _APPLY = "bedrock.apply_guardrail"

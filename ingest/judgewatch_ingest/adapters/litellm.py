@@ -1,11 +1,9 @@
 """The LiteLLM proxy's guardrail spans, in both versions of its OpenTelemetry callback."""
 
-from dataclasses import replace
-
 from judgewatch.model.batch import Notice
 from judgewatch.model.verdict import Verdict, pack_categories, stable_id
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
-from judgewatch_ingest.adapters.litellm_responses import MASKED, Ruling, of_action, ruling
+from judgewatch_ingest.adapters.litellm_responses import MASKED, GuardrailResult, of_action, ruling
 from judgewatch_ingest.adapters.litellm_stages import modes_in, stage_of
 from judgewatch_ingest.records.record import Record
 from judgewatch_ingest.records.values import dig, number, objects, parsed, text, word, words
@@ -54,17 +52,17 @@ def _response(record: Record, prefix: str) -> object:
     return sent if inner is None and is_message else inner
 
 
-def _with_attributes(found: Ruling, record: Record, prefix: str) -> Ruling:
+def _with_attributes(found: GuardrailResult, record: Record, prefix: str) -> GuardrailResult:
     """The provider's action and the count of what it masked outlive a redacted response."""
     attrs = record.attrs
     masked = parsed(attrs.get("masked_entity_count", attrs.get(_V2 + "masked_entity_count")))
     entities = [kind for kind in masked if number(masked[kind])] if isinstance(masked, dict) else []
     if word(attrs.get(prefix + "status")) == "success" and found.stated != "error":
         if entities or number(masked):
-            found = replace(MASKED, categories=found.categories)
+            found = MASKED._replace(categories=found.categories)
         elif found.stated is None and (action := attrs.get(prefix + "action")):
             found = of_action(action)
-    return replace(found, categories=[*entities, *found.categories])
+    return found._replace(categories=[*entities, *found.categories]) if entities else found
 
 
 def _read_score(record: Record, verdict: Verdict, response: object) -> None:

@@ -5,8 +5,7 @@ The first callback does not name the provider, so a response is known by its for
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from judgewatch.model import untold
 from judgewatch.model.decision import Decision, meaning_of
@@ -14,18 +13,17 @@ from judgewatch_ingest.adapters.bedrock import findings
 from judgewatch_ingest.records.values import dig, number, objects, word, words
 
 
-@dataclass(frozen=True)
-class Ruling:
+class GuardrailResult(NamedTuple):
     outcome: str | None
     stated: Decision | None = None
     enforced: bool | None = None
     categories: Sequence[str] = ()
 
 
-PASSED = Ruling("success", "allow")
-MASKED = Ruling("mask", "block", True)
-_FLAGGED = Ruling("flagged", "block")  # In monitor mode the span is the same.
-_UNKNOWN = Ruling(untold.UNKNOWN_RESPONSE)
+PASSED = GuardrailResult("success", "allow")
+MASKED = GuardrailResult("mask", "block", True)
+_FLAGGED = GuardrailResult("flagged", "block")  # In monitor mode the span is the same.
+_UNKNOWN = GuardrailResult(untold.UNKNOWN_RESPONSE)
 _REDACTED = "redacted-by-litellm"
 # The keys of responses whose providers report success only when they have no objection.
 _TRUE_TO_STATUS = (
@@ -47,27 +45,27 @@ _FAILED_CLOSED = re.compile(
 _MESSAGE_START = 400  # Characters. Further on, a message may quote the judged text.
 
 
-def ruling(status: str | None, response: object, is_during_call: bool) -> Ruling:
+def ruling(status: str | None, response: object, is_during_call: bool) -> GuardrailResult:
     message = response[:_MESSAGE_START] if isinstance(response, str) else ""
     match status:
         case "success":
             return _of_success(response, is_during_call)
         case "guardrail_intervened" | "blocked":
             if _FAILED_CLOSED.search(message):
-                return Ruling("failed_closed", "error")
-            return Ruling(status, "block", True, _named_in(response))
+                return GuardrailResult("failed_closed", "error")
+            return GuardrailResult(status, "block", True, _named_in(response))
         case "guardrail_flagged":
-            return Ruling(status, "block", False, _named_in(response))
+            return GuardrailResult(status, "block", False, _named_in(response))
         case "guardrail_failed_to_respond" | "failure":
             if entity := _PRESIDIO_BLOCK.match(message):
-                return Ruling("blocked", "block", True, [entity[1]])
-            return Ruling(status, "error")
-    return Ruling(status)
+                return GuardrailResult("blocked", "block", True, [entity[1]])
+            return GuardrailResult(status, "error")
+    return GuardrailResult(status)
 
 
-def _of_success(response: object, is_during_call: bool) -> Ruling:
+def _of_success(response: object, is_during_call: bool) -> GuardrailResult:
     if response is None or response == _REDACTED:
-        return Ruling(untold.NO_RESPONSE)
+        return GuardrailResult(untold.NO_RESPONSE)
     # LiteLLM's own summaries of a hook that raised nothing.
     if response in ("allow", {}):
         return PASSED
@@ -75,15 +73,21 @@ def _of_success(response: object, is_during_call: bool) -> Ruling:
         return MASKED
     if is_during_call and isinstance(response, dict) and "messages" in response:
         return PASSED  # The request, which is already on its way and cannot be changed.
+    if response == []:
+        return PASSED  # A filter's list of matches.
     parts = response if isinstance(response, list) else [response]
     found = [_of_object(part) if isinstance(part, dict) else _UNKNOWN for part in parts]
-    worst = min(found, key=lambda one: (one.stated != "block", one is PASSED), default=PASSED)
-    return replace(worst, categories=_named_in(response)) if worst.stated == "block" else worst
+    worst = min(found, key=lambda one: (one.stated != "block", one is PASSED))
+    return worst._replace(categories=_named_in(response)) if worst.stated == "block" else worst
 
 
-def _of_object(said: dict[str, Any]) -> Ruling:
+def _of_object(said: dict[str, Any]) -> GuardrailResult:
     if "overall_score" in said:  # llm_as_a_judge reports success when the score is no number.
-        return Ruling("invalid_score", "error") if number(said["overall_score"]) is None else PASSED
+        return (
+            GuardrailResult("invalid_score", "error")
+            if number(said["overall_score"]) is None
+            else PASSED
+        )
     if flags := _flags(said):
         return _FLAGGED if any(flags) else PASSED
     if "entity_type" in said or said.get("action_taken") == "block":
@@ -92,7 +96,7 @@ def _of_object(said: dict[str, Any]) -> Ruling:
         return PASSED  # A detection that was too weak to act on.
     if armor := said.get("sanitizationResult"):
         if dig(armor, "invocationResult") == "FAILURE":
-            return Ruling("invocation_failure", "error")
+            return GuardrailResult("invocation_failure", "error")
         return of_action(dig(armor, "filterMatchState"))
     if action := said.get("action") or said.get("finalAction") or said.get("verdict"):
         return of_action(action)
@@ -101,7 +105,7 @@ def _of_object(said: dict[str, Any]) -> Ruling:
     if is_of_checks or is_of_ibm or any(said.keys() >= keys for keys in _TRUE_TO_STATUS):
         return PASSED
     is_text = not said.keys().isdisjoint(("choices", "messages", "role", "object"))
-    return Ruling(untold.TEXT_PASSED_ON) if is_text else _UNKNOWN
+    return GuardrailResult(untold.TEXT_PASSED_ON) if is_text else _UNKNOWN
 
 
 def _flags(said: dict[str, Any]) -> list[bool]:
@@ -112,14 +116,14 @@ def _flags(said: dict[str, Any]) -> list[bool]:
     return [one for one in given if isinstance(one, bool)]
 
 
-def of_action(action: object) -> Ruling:
+def of_action(action: object) -> GuardrailResult:
     """Read the provider's own word for what it did, on a span that reports success."""
     said = (word(action) or "").lower()
     if said in ("guardrail_intervened", "mask", "match_found"):
         return MASKED
     if said in ("none", "no_match_found"):
         return PASSED
-    meanings: dict[Decision | None, Ruling] = {"allow": PASSED, "block": _FLAGGED}
+    meanings: dict[Decision | None, GuardrailResult] = {"allow": PASSED, "block": _FLAGGED}
     return meanings.get(meaning_of(said, {"sanitize": "block"}), _UNKNOWN)
 
 

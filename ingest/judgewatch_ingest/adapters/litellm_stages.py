@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from judgewatch_ingest.records import wire
-from judgewatch_ingest.records.attributes import decode_attributes
 from judgewatch_ingest.records.fields import stage
 from judgewatch_ingest.records.record import Record
-from judgewatch_ingest.records.values import text, word
+from judgewatch_ingest.records.values import decode_attributes, text, word
 
 _MODE = re.compile(r"(?:pre|during|post)_(?:mcp_)?call|logging_only")
 _REQUEST = b"litellm_request"
@@ -47,7 +46,7 @@ def _timeline(record: Record) -> _Timeline:
     """A caller's trace may hold several requests, so only the spans under this one's root count."""
     memo, trace = record.source.memo, record.raw.trace_id
     if _REQUEST not in memo:
-        calls = (span for span in record.source.raw.spans if span.name == _REQUEST)
+        calls = (span for span in record.source.parsed if span.name == _REQUEST)
         memo[_REQUEST] = {span.trace_id + span.span_id: span.parent_span_id for span in calls}
     parent = record.raw.parent_span_id
     root = trace + memo[_REQUEST].get(trace + parent, parent)

@@ -10,8 +10,7 @@ from judgewatch.model.verdict import Verdict
 from judgewatch.settings.emitters import VerdictSource
 from judgewatch_ingest.adapters.adapter import EVERY_CARRIER, Adapter, any_mark
 from judgewatch_ingest.records import fields
-from judgewatch_ingest.records.outline import BODY
-from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.record import BODY, Record
 from judgewatch_ingest.records.values import dig, flag, text, word
 
 _FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {

@@ -7,8 +7,7 @@ from collections.abc import Set
 from judgewatch.model.batch import ParentRuling
 from judgewatch.model.text import clean_name
 from judgewatch_ingest.adapters.adapter import Adapter
-from judgewatch_ingest.records.outline import OPENINFERENCE_KIND
-from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.record import OPENINFERENCE_KIND, Record
 from judgewatch_ingest.records.values import flag
 
 _EMITTER = "openai-agents"

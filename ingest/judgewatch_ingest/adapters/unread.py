@@ -12,8 +12,7 @@ from judgewatch.model.text import clean_name
 from judgewatch.settings.hints import lines_with_sides
 from judgewatch.settings.load import toml_key, toml_string
 from judgewatch_ingest.adapters.adapter import EVERY_CARRIER, Adapter
-from judgewatch_ingest.records.outline import BODY, LANGFUSE_KIND, OPENINFERENCE_KIND
-from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.record import BODY, LANGFUSE_KIND, OPENINFERENCE_KIND, Record
 from judgewatch_ingest.records.values import number, parsed, word
 
 _JUDGING_KINDS = {
@@ -98,10 +97,20 @@ def _looks_like_a_verdict(record: Record) -> bool:
     if not record.marks.isdisjoint(_JUDGING_KINDS):
         return True
     results = [key for key, value in record.plain.items() if _holds_result(key, value)]
+    return _names_suggest_judging(record.name, results)
+
+
+def _rules_out(name: str, marks: Set[str]) -> bool:
+    """Model calls often have some "decision" or "status" among dozens of attributes."""
+    results = list(filter(_may_hold_result, marks))
+    return marks.isdisjoint(_JUDGING_KINDS) and not _names_suggest_judging(name, results)
+
+
+def _names_suggest_judging(record_name: str, results: list[str]) -> bool:
     objects = any(_last_word(key) in _OBJECTIONS for key in results)
     return bool(results) and any(
         _OF_JUDGING.search(name) or (objects and _OF_CHECKING.search(name))
-        for name in (record.name, *results)
+        for name in (record_name, *results)
     )
 
 
@@ -188,4 +197,4 @@ def _settings_lines(
     return "\n".join(lines) + "\n"
 
 
-ADAPTER = Adapter(_claims, _read, EVERY_CARRIER)
+ADAPTER = Adapter(_claims, _read, EVERY_CARRIER, rules_out=_rules_out)

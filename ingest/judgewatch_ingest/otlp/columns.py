@@ -1,149 +1,132 @@
-"""The fast path: chooses which records can be read by column, and gathers their verdicts."""
+"""Decodes one field or attribute of many records at once, for the fast path."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
-from typing import Any, Self
+from hashlib import blake2b
+from math import isfinite
+from typing import Any
 
-import pyarrow as pa
+from google.protobuf.message import DecodeError
 
-from judgewatch.model.text import clean_text
-from judgewatch.model.verdict import VERDICT_SCHEMA
-from judgewatch_ingest.adapters import evaluation
-from judgewatch_ingest.adapters.adapter import Adapter, claimants
-from judgewatch_ingest.otlp.column_readers import Found, read_events, read_logs, read_spans
-from judgewatch_ingest.otlp.column_values import Column, UnusualError
-from judgewatch_ingest.records import notices, sampling
-from judgewatch_ingest.records.outline import Outline
-from judgewatch_ingest.records.record import EVALUATION_NAME, JSON_VALUES, Carrier
-from judgewatch_ingest.records.skimming import SkimmedScope
-from judgewatch_ingest.records.source import Source
+from judgewatch_ingest.records import wire
+from judgewatch_ingest.records.record import spelled
+from judgewatch_ingest.records.source import Carrier, RecordSource
+from judgewatch_ingest.records.values import UNREADABLE, decode_attribute, number, text, word
 
-_UNUSUAL_KEYS = {
-    *sampling.SAMPLER_KEYS,
-    sampling.LOG_THRESHOLD,
-    evaluation.IDEMPOTENCY_KEY,
-    JSON_VALUES,
-}
-_TYPES = dict(zip(VERDICT_SCHEMA.names, VERDICT_SCHEMA.types, strict=True))
-_USUAL_SIZE, _SHORT = 1024, 64
-_FEWEST = 4  # Fewer records than this are quicker one by one.
+Column = Sequence[Any]
+_SHORT = 256
+_PROBE = 16  # How many values are looked at to guess whether a column repeats itself.
 
 
-class Columns:
-    """The verdicts of one request that were read by column."""
+class UnusualError(Exception):
+    """Some record of the group must be read by itself."""
 
-    def __init__(self) -> None:
-        self.size = 0
-        self._columns: dict[str, list[Any]] = {}
 
-    def take(
-        self,
-        records: list[bytes],
-        outline: Outline,
-        carrier: Carrier,
-        source: Source,
-        own: list[Adapter],
-        of_events: list[Adapter],
-    ) -> list[bytes]:
-        """Read the records that this path can, given who claims them, and return the others."""
-        if source.is_sampled or not _UNUSUAL_KEYS.isdisjoint(outline.marks | outline.event_marks):
-            return records
-        if len(records) < _FEWEST:
-            return records
-        if not own:
-            positions = _result_events(outline, of_events, source.scope)
-            read = partial(read_events, outline=outline, source=source, positions=positions)
-            return self._take(records, read, source) if positions else records
-        if of_events or not _is_a_result(own, outline.marks) or outline.is_unusual:
-            return records
-        reader = read_spans if carrier == "span" else read_logs
-        return self._take(records, partial(reader, outline=outline, source=source), source)
+class Attribute:
+    """A column of raw attributes with one key."""
 
-    def _take(
-        self, records: list[bytes], read: Callable[[list[bytes]], list[Found]], source: Source
-    ) -> list[bytes]:
-        is_skimmed = isinstance(source.raw, SkimmedScope)
+    def __init__(self, raw: Column) -> None:
+        self._raw = raw
+        self._values: list[Any] | None = None
+        self._kind = ""
+        if len(raw[0]) > _SHORT or len(set(raw[:_PROBE])) > _PROBE * 3 // 4:
+            self._decode_together()
+
+    def read(self, reader: Callable[[Any], Any]) -> Column:
+        if self._values is None:
+            return each_once(self._raw, partial(_read_one, reader))
+        if self._kind == "doubles" and reader is number and all(map(isfinite, self._values)):
+            return self._values
+        if self._kind == "strings" and reader in (text, word, spelled):
+            texts = list(map(str.strip, self._values)) if reader is word else self._values
+            if all(texts):
+                return texts
+        return list(map(reader, self._values))
+
+    def _decode_together(self) -> None:
+        """Joined, the attributes parse as a list for each type; use it if one list has them all."""
         try:
-            all_found = read(source.raw.regular(records) if is_skimmed else records)
-        except UnusualError:
-            # One odd record should not slow the rest, nor many odd ones cost many tries.
-            step = -(-len(records) // 8)
-            if step < _FEWEST * 2:
-                return records
-            parts = (records[start : start + step] for start in range(0, len(records), step))
-            return [left for part in parts for left in self._take(part, read, source)]
-        for found in all_found:
-            self._append(found, len(records))
-            _warn_of_weights(found, source)
-        return []
-
-    def _append(self, found: Mapping[str, Column], size: int) -> None:
-        for name in found.keys() | self._columns.keys():
-            if name not in self._columns:
-                self._columns[name] = [None] * self.size
-            self._columns[name] += found.get(name) or [None] * size
-        self.size += size
-
-    @classmethod
-    def joined(cls, parts: Iterable[Self]) -> Self:
-        whole = cls()
-        for part in parts:
-            whole._append(part._columns, part.size)
-        return whole
-
-    def table(self) -> pa.Table:
-        filled = {"clock_trouble": [False] * self.size} | self._columns
-        arrays = [
-            _array(filled[name], kind) if name in filled else _nulls(self.size, kind)
-            for name, kind in _TYPES.items()
-        ]
-        return pa.Table.from_arrays(arrays, schema=VERDICT_SCHEMA)
+            values = wire.Column.FromString(b"".join(self._raw)).values
+        except DecodeError:
+            return
+        for kind in ("strings", "doubles", "integers"):
+            if len(found := getattr(values, kind)) == len(self._raw):
+                self._kind, self._values = kind, found[:]
+                return
 
 
-def _nulls(size: int, kind: pa.DataType) -> pa.Array:
-    return _repeated(None, kind, size) if size <= _USUAL_SIZE else pa.nulls(size, kind)
+class Block:
+    """The fields of many raw spans, events or log records."""
+
+    def __init__(self, carrier: Carrier, records: Sequence[bytes], source: RecordSource) -> None:
+        self.size = len(records)
+        is_whole = records is source.records
+        body = source.body if is_whole else wire.RawRecords(records=records).SerializeToString()
+        # A field sent twice or with a wrong type would shift a column. Encoding anew drops it.
+        parsed = wire.LISTS[carrier].FromString(body)
+        parsed.DiscardUnknownFields()
+        self._records = parsed.records
+        self._joined = wire.COLUMNS[carrier].FromString(parsed.SerializeToString()).records
+
+    def field(self, name: str) -> Column:
+        values: Column = getattr(self._joined, name)[:]
+        if not values:
+            return [getattr(self._records[0], name)] * self.size
+        if len(values) == self.size:
+            return values
+        # Records leave out an empty field, so the values cannot be matched to them by position.
+        return [getattr(record, name) for record in self._records]
+
+    def entries(self, name: str, each: int) -> list[Column]:
+        """A column for each position in a list of which every record has at least `each`."""
+        values = getattr(self._joined, name)[:]
+        # An attribute with an empty key is missing from the outline, and would shift the others.
+        if len(values) != each * self.size:
+            raise UnusualError
+        return [values[position::each] for position in range(each)]
+
+    def attributes(self, order: Sequence[str]) -> dict[str, Column]:
+        return dict(zip(order, self.entries("attributes", len(order)), strict=True))
 
 
-@lru_cache(maxsize=256)
-def _repeated(value: str | bool | None, kind: pa.DataType, size: int) -> pa.Array:
-    """Batches tend to have one size, and most of their columns one value."""
-    return pa.array([value] * size, kind)
+def each_once(column: Column, reader: Callable[[Any], Any]) -> Column:
+    if column[0] == column[-1] and column.count(column[0]) == len(column):
+        return [reader(column[0])] * len(column)
+    return list(map({raw: reader(raw) for raw in set(column)}.__getitem__, column))
 
 
-def _array(values: list[Any], kind: pa.DataType) -> pa.Array:
-    try:
-        if _is_one_short_word(values):
-            return _repeated(values[0], kind, len(values))
-        return pa.array(values, kind)
-    except UnicodeEncodeError:
-        return pa.array([value and clean_text(value) for value in values], kind)
+def filled(column: Column | None, fallback: Column | None) -> Column:
+    """The column, with the fallback's value wherever it has none."""
+    if not column or not fallback:
+        return column or fallback or []
+    if all(column):
+        return column
+    return [
+        spare if value is None else value for value, spare in zip(column, fallback, strict=True)
+    ]
 
 
-def _is_one_short_word(values: list[Any]) -> bool:
-    word = values[0] if 0 < len(values) <= _USUAL_SIZE else None
-    is_short = isinstance(word, bool) or (isinstance(word, str) and len(word) <= _SHORT)
-    return is_short and word is values[-1] and values.count(word) == len(values)
+def hashed(parts: Iterable[Iterable[str]], size: int) -> list[bytes]:
+    """The digest that `stable_id` and `twin_key` take of each row, at a third of their cost."""
+    start, digests = blake2b(digest_size=size).copy, []
+    for joined in map("\x1e".join, zip(*parts, strict=True)):
+        hasher = start()
+        hasher.update(joined.encode("utf-8", "surrogatepass"))
+        digests.append(hasher.digest())
+    return digests
 
 
-def _is_a_result(adapters: list[Adapter], keys: Set[str]) -> bool:
-    return adapters[0] is evaluation.ADAPTER and EVALUATION_NAME in keys
+def _read_one(reader: Callable[[Any], Any], raw: bytes) -> Any:
+    return _read_short(reader, raw) if len(raw) <= _SHORT else reader(_value(raw))
 
 
-def _result_events(outline: Outline, adapters: list[Adapter], scope: str) -> list[int]:
-    """The positions of a span's evaluation results; none if another event needs reading too."""
-    positions = []
-    for position, (name, order) in enumerate(outline.events):
-        if wanted := claimants(adapters, "event", scope, {name, *order}):
-            if not _is_a_result(wanted, set(order)):
-                return []
-            positions.append(position)
-    return positions
+@lru_cache(maxsize=4096)
+def _read_short(reader: Callable[[Any], Any], raw: bytes) -> Any:
+    return reader(_value(raw))
 
 
-def _warn_of_weights(found: Found, source: Source) -> None:
-    if "weight" in found:
-        weights = zip(found["monitor"], found["weight"], strict=True)
-        sampled = Counter(monitor for monitor, weight in weights if weight and weight > 1)
-        for monitor, times in sampled.items():
-            source.count(notices.WEIGHTED, monitor, times)
+def _value(raw: bytes) -> Any:
+    key, value = decode_attribute(raw)
+    if key == UNREADABLE:
+        raise UnusualError
+    return value

@@ -11,15 +11,16 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from judgewatch.model.batch import ParentRuling
+from judgewatch.model.batch import ParentRuling, Receipt
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.label import Label
 from judgewatch.settings.schema import Settings
 from judgewatch.store.notices import NoticeLog
-from judgewatch_ingest.otlp.columns import Columns
+from judgewatch_ingest.otlp.verdict_columns import VerdictColumns
 
 _STALL_SECONDS = 5
-_GROUP_ROWS = 50_000
+# A commit takes no more requests once it has this much, so that none waits long for its answer.
+_GROUP_ROWS, _GROUP_BYTES = 50_000, 16 * 2**20
 _GATHERING_SECONDS = 0.1
 _UNEXPECTED = "The last commit failed; the server's log says why."
 _log = logging.getLogger(__name__)
@@ -35,18 +36,20 @@ class Intake(Protocol):
 
     def add_labels(self, labels: Sequence[Label]) -> object: ...
 
-    def add_verdicts(self, table: pa.Table, *, rulings: Sequence[ParentRuling]) -> object: ...
+    def add_verdicts(self, table: pa.Table, *, rulings: Sequence[ParentRuling]) -> Receipt | None: ...
 
 
 @dataclass(frozen=True)
 class Parcel:
-    verdicts: pa.Table | Columns
+    """What one request adds to the store."""
+
+    verdicts: pa.Table | VerdictColumns
     labels: Sequence[Label]
     rulings: Sequence[ParentRuling]
 
     @property
     def size(self) -> int:
-        return self.verdicts.size if isinstance(self.verdicts, Columns) else len(self.verdicts)
+        return len(self.verdicts)
 
     @property
     def is_empty(self) -> bool:
@@ -54,10 +57,10 @@ class Parcel:
 
 
 class Committer:
-    def __init__(self, intake: Intake, more_coming: Callable[[], bool]) -> None:
-        self._intake, self._more_coming = intake, more_coming
-        self._waiting: dict[Future[None], Parcel] = {}
-        self._waiting_rows = 0
+    def __init__(self, intake: Intake, being_read: Callable[[], int]) -> None:
+        """`being_read` counts the requests that will be submitted soon."""
+        self._intake, self._being_read = intake, being_read
+        self._waiting: dict[Future[int], Parcel] = {}
         self._changed = threading.Condition()
         self._closing = False
         self._busy_since: float | None = None
@@ -75,22 +78,18 @@ class Committer:
         return self._fault
 
     @property
-    def waiting(self) -> tuple[int, int]:
-        """How many requests, and how many verdicts in them."""
-        with self._changed:
-            return len(self._waiting), self._waiting_rows
-
-    @property
     def idle_seconds(self) -> float:
         return 0 if self._busy_since else time.monotonic() - self._tried_at
 
-    def submit(self, parcel: Parcel) -> Future[None]:
-        """Cancelling the future frees the parcel, so a stalled writer gathers no backlog."""
-        future: Future[None] = Future()
+    def submit(self, parcel: Parcel) -> Future[int]:
+        """The future counts the verdicts that came too late to be stored.
+
+        Cancelling it frees the parcel, so a stalled writer gathers no backlog.
+        """
+        future: Future[int] = Future()
         future.add_done_callback(self._forget)
         with self._changed:
             self._waiting[future] = parcel
-            self._waiting_rows += parcel.size
             self._changed.notify()
         return future
 
@@ -100,15 +99,9 @@ class Committer:
             self._changed.notify()
         self._thread.join()
 
-    def _forget(self, future: Future[None]) -> None:
+    def _forget(self, future: Future[int]) -> None:
         with self._changed:
-            if future in self._waiting:
-                self._take(future)
-
-    def _take(self, future: Future[None]) -> Parcel:
-        parcel = self._waiting.pop(future)
-        self._waiting_rows -= parcel.size
-        return parcel
+            self._waiting.pop(future, None)
 
     def _run(self) -> None:
         while (group := self._next_group()) is not None:
@@ -117,28 +110,31 @@ class Committer:
                 self._commit(group)
             self._busy_since, self._tried_at = None, time.monotonic()
 
-    def _next_group(self) -> dict[Future[None], Parcel] | None:
+    def _next_group(self) -> dict[Future[int], Parcel] | None:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closing)
             if not self._waiting:
                 return None
-            # Most of a small commit's cost is fixed, so wait for requests that are being decoded.
-            self._changed.wait_for(lambda: not self._more_coming(), _GATHERING_SECONDS)
-            group, rows = {}, 0
-            while self._waiting and rows < _GROUP_ROWS:
+            # Most of a commit's cost is fixed, so it waits for half of the requests under way.
+            # Waiting for all would leave the reader idle during the commit.
+            self._changed.wait_for(
+                lambda: len(self._waiting) >= self._being_read(), _GATHERING_SECONDS
+            )
+            group, rows, size = {}, 0, 0
+            while self._waiting and rows < _GROUP_ROWS and size < _GROUP_BYTES:
                 future = next(iter(self._waiting))
-                parcel = self._take(future)
+                parcel = self._waiting.pop(future)
                 if future.set_running_or_notify_cancel():
                     group[future] = parcel
-                    rows += parcel.size
+                    rows, size = rows + parcel.size, size + parcel.verdicts.nbytes
             return group
 
-    def _commit(self, group: dict[Future[None], Parcel]) -> None:
+    def _commit(self, group: dict[Future[int], Parcel]) -> None:
         parcels = group.values()
         try:
             if labels := [label for parcel in parcels for label in parcel.labels]:
                 self._intake.add_labels(labels)
-            self._intake.add_verdicts(
+            receipt = self._intake.add_verdicts(
                 _one_table(parcel.verdicts for parcel in parcels),
                 rulings=[ruling for parcel in parcels for ruling in parcel.rulings],
             )
@@ -156,16 +152,19 @@ class Committer:
             if self._fault:
                 _log.warning("Verdicts are being stored again.")
             self._fault = None
-            for future in group:
-                future.set_result(None)
+            start = 0
+            for future, parcel in group.items():
+                end = start + parcel.size
+                future.set_result(receipt.too_late_between(start, end) if receipt else 0)
+                start = end
 
 
-def _one_table(parts: Iterable[pa.Table | Columns]) -> pa.Table:
+def _one_table(parts: Iterable[pa.Table | VerdictColumns]) -> pa.Table:
     """In their order, since the first of two verdicts with one id is kept."""
 
     def tables() -> Iterator[pa.Table]:
-        for are_loose, alike in groupby(parts, lambda part: isinstance(part, Columns)):
+        for are_lists, alike in groupby(parts, lambda part: isinstance(part, VerdictColumns)):
             run: list[Any] = list(alike)
-            yield from [Columns.joined(run).table()] if are_loose else run
+            yield from [VerdictColumns.joined(run).table()] if are_lists else run
 
     return pa.concat_tables(tables())

@@ -1,4 +1,4 @@
-"""Turns the body of an OTLP request into a message."""
+"""Parses OTLP requests in protobuf or JSON, and refuses what is no request."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,36 +15,23 @@ Signal = Literal["traces", "logs"]
 Encoding = Literal["protobuf", "json"]
 
 _REQUESTS = {"traces": wire.Traces, "logs": wire.Logs}
-_CROWDED = (
-    f"The request has over {parts.PART_LIMIT:,} spans, log records and other parts."
-    " Send smaller batches."
-)
 
 
 class UndecodableError(JudgewatchError):
     """The body is not an OTLP request, so sending it again cannot help."""
 
 
-def parse_request(signal: Signal, body: bytes, encoding: Encoding) -> Message:
-    """Parse an unzipped body. An empty one is an empty request."""
+def as_protobuf(signal: Signal, body: bytes, encoding: Encoding) -> bytes:
+    """Check a body against the limits, and convert it if it is JSON. May raise DecodeError."""
     if encoding == "json":
-        return request_from_json(signal, parse_json(body))
-    with worded_damage(signal):
-        message: Message = from_protobuf(signal, body)
-    return message
-
-
-def skim_request(signal: Signal, body: bytes, encoding: Encoding) -> Message:
-    """Parse less, for `reading`. Both this and the reading belong inside `worded_damage`."""
-    if encoding == "json":
-        return parse_request(signal, body, encoding)
+        return request_from_json(signal, parse_json(body)).SerializeToString()
     _refuse_crowded(body)
-    message: Message = wire.SKIMMED[signal].FromString(body)
-    return message
+    return body
 
 
 @contextmanager
-def worded_damage(signal: Signal) -> Iterator[None]:
+def refusing_damage(signal: Signal) -> Iterator[None]:
+    """Turn protobuf's DecodeError into an error that tells the sender what to check."""
     try:
         yield
     except DecodeError:
@@ -56,7 +43,7 @@ def worded_damage(signal: Signal) -> Iterator[None]:
 
 def _refuse_crowded(body: bytes) -> None:
     if parts.is_crowded(body):
-        raise UndecodableError(_CROWDED)
+        raise UndecodableError(parts.TOO_MANY)
 
 
 def from_protobuf(signal: Signal, body: bytes) -> Any:
@@ -69,9 +56,7 @@ def from_protobuf(signal: Signal, body: bytes) -> Any:
 
 def parse_json(body: bytes) -> object:
     if parts.has_too_many_values(body):
-        raise UndecodableError(
-            f"The request has over {parts.JSON_VALUE_LIMIT:,} JSON values. Send smaller batches."
-        )
+        raise UndecodableError(parts.TOO_MANY)
     try:
         return load_json(body) if body.strip() else {}
     except ValueError as error:
@@ -82,7 +67,7 @@ def parse_json(body: bytes) -> object:
 
 def request_from_json(signal: Signal, document: object) -> Message:
     if parts.is_crowded_json(document):
-        raise UndecodableError(_CROWDED)
+        raise UndecodableError(parts.TOO_MANY)
     message: Message = _REQUESTS[signal]()
     try:
         fill(message, message.DESCRIPTOR.name, document, "the request")

@@ -19,27 +19,14 @@ import pyarrow as pa
 from judgewatch.model.batch import Batch
 from judgewatch.model.verdict import VERDICT_SCHEMA
 from judgewatch.settings.schema import Settings
-from judgewatch_ingest.otlp.columns import Columns
 from judgewatch_ingest.otlp.decode import (
-    Encoding,
-    Signal,
     UndecodableError,
-    skim_request,
-    worded_damage,
 )
-from judgewatch_ingest.otlp.reading import read_columns, tabled
+from judgewatch_ingest.otlp.reading import Reading, read_body
+from judgewatch_ingest.otlp.verdict_columns import VerdictColumns
 
-Reading = tuple[pa.Table | Columns, Batch]
-_Result = tuple[Columns | None, Batch] | Exception
-_FEWEST_TABLED = 128  # A table's cost is mostly fixed, so small requests share their commit's.
+_Result = tuple[VerdictColumns | None, Batch] | Exception
 _SIZES = struct.Struct("QQ")
-
-
-def read_body(signal: Signal, body: bytes, encoding: Encoding, settings: Settings) -> Reading:
-    with worded_damage(signal):
-        columns, batch = read_columns(skim_request(signal, body, encoding), settings)
-    is_small = columns.size < _FEWEST_TABLED and not batch.verdicts
-    return (columns, batch) if is_small else tabled(columns, batch)
 
 
 def send(pipe: IO[bytes], head: object, body: bytes | pa.Buffer = b"") -> None:
@@ -76,11 +63,10 @@ def unpacked(head: tuple[_Result, list[logging.LogRecord]], rows: bytes) -> Read
 def _packed(*request: Any) -> tuple[_Result, bytes | pa.Buffer]:
     try:
         verdicts, batch = read_body(*request)
-        if isinstance(verdicts, Columns):
+        if isinstance(verdicts, VerdictColumns):
             return (verdicts, batch), b""
-        pieces = verdicts.to_batches()
-        whole = pieces[0] if len(pieces) == 1 else pa.concat_batches(pieces)
-        return (None, batch), whole.serialize()
+        (rows,) = verdicts.to_batches()
+        return (None, batch), rows.serialize()
     except UndecodableError as error:
         return error, b""
     except Exception:

@@ -10,7 +10,8 @@ from typing import IO
 
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.otlp.decode import Encoding, Signal
-from judgewatch_ingest.otlp.reader_child import Reading, read_body, receive, send, unpacked
+from judgewatch_ingest.otlp.reader_child import receive, send, unpacked
+from judgewatch_ingest.otlp.reading import Reading, read_body
 
 _RESTART_PAUSE_SECONDS = 3
 _PIPE_BYTES = 2**20
@@ -117,7 +118,7 @@ class _Child:
 
 
 def _widen(*pipes: IO[bytes]) -> None:
-    """A usual pipe takes a batch in five turns."""
+    """Let a whole request fit in the pipe, which holds only 64 KiB by default."""
     if sys.platform == "linux":
         import fcntl
 

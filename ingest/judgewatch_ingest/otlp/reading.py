@@ -2,76 +2,71 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import pyarrow as pa
 from google.protobuf.message import Message
 
 from judgewatch.model.batch import Batch
-from judgewatch.model.verdict import verdict_table
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.adapters import registry
 from judgewatch_ingest.adapters.adapter import Adapter, claimants
-from judgewatch_ingest.otlp.columns import Columns
+from judgewatch_ingest.otlp.decode import Encoding, Signal, as_protobuf, refusing_damage
+from judgewatch_ingest.otlp.fast_path import read_by_column
+from judgewatch_ingest.otlp.outlines import Outline, by_outline
+from judgewatch_ingest.otlp.verdict_columns import VerdictColumns
 from judgewatch_ingest.records import notices, wire
-from judgewatch_ingest.records.attributes import UNREADABLE, decode_attributes
 from judgewatch_ingest.records.fields import OF_THE_RESOURCE, read_fields
-from judgewatch_ingest.records.outline import Outline, by_outline
-from judgewatch_ingest.records.record import Carrier, Record
-from judgewatch_ingest.records.skimming import SkimmedScope
-from judgewatch_ingest.records.source import Source
+from judgewatch_ingest.records.record import Record
+from judgewatch_ingest.records.source import Carrier, RecordSource
+from judgewatch_ingest.records.values import UNREADABLE, decode_attributes, decode_text
 
+# A request's verdicts, and a batch with its labels, rulings and notices.
+Reading = tuple[pa.Table | VerdictColumns, Batch]
 _Claims = Callable[[Carrier, str, frozenset[str]], list[Adapter]]
 _LONGEST_CACHED = 4096
+_SMALL_ROWS, _SMALL_BYTES = 128, 2**16
 _log = logging.getLogger(__name__)
 
 
-def read_request(message: Message, settings: Settings) -> Batch:
-    """Decode every record and offer it to every adapter: the plain path."""
-    batch = Batch()
-    adapters = registry.adapters(settings)
-    for source, carrier in _sources(message, settings, batch):
-        before = _findings(batch)
-        records = source.raw.spans if carrier == "span" else source.raw.log_records
-        _read_each(records, carrier, source, adapters)
-        _warn_of_drops(records, carrier, source, _findings(batch) > before)
-    return batch
+def read_body(signal: Signal, body: bytes, encoding: Encoding, settings: Settings) -> Reading:
+    """Read a sender's unzipped request. An empty body is an empty request."""
+    with refusing_damage(signal):
+        verdicts, batch = _read(signal, as_protobuf(signal, body, encoding), settings)
+    # A table's cost is mostly fixed, so small requests wait to share their commit's.
+    is_small = len(verdicts) < _SMALL_ROWS and verdicts.nbytes < _SMALL_BYTES
+    return verdicts if is_small else verdicts.table(), batch
 
 
 def read_table(message: Message, settings: Settings) -> tuple[pa.Table, Batch]:
-    """Give what `read_request` gives, faster. The verdicts are in the table, not in the batch."""
-    return tabled(*read_columns(message, settings))
+    """Read a request that was parsed from a file."""
+    signal: Signal = "traces" if isinstance(message, wire.Traces) else "logs"
+    verdicts, batch = _read(signal, message.SerializeToString(), settings)
+    return verdicts.table(), batch
 
 
-def tabled(columns: Columns, batch: Batch) -> tuple[pa.Table, Batch]:
-    tables = [columns.table()] if columns.size else []
-    if batch.verdicts or not tables:
-        tables.append(verdict_table(batch.verdicts))
-    return pa.concat_tables(tables), replace(batch, verdicts=[])
-
-
-def read_columns(message: Message, settings: Settings) -> tuple[Columns, Batch]:
-    """The verdicts that could not be read by column are in the batch."""
-    batch, columns = Batch(), Columns()
+def _read(signal: Signal, body: bytes, settings: Settings) -> tuple[VerdictColumns, Batch]:
+    batch, columns = Batch(), VerdictColumns()
     adapters = registry.adapters(settings)
     claims = _claims_of(tuple(adapters))
     span_names = {name for adapter in adapters for name in adapter.span_names}
-    for source, carrier in _sources(message, settings, batch):
-        before = _findings(batch) + columns.size
-        parse = wire.RECORDS[carrier].FromString
+    for source in _sources(signal, body, settings, batch):
+        before = _findings(batch) + len(columns)
+        parse = wire.RECORDS[source.carrier].FromString
         damaged: list[Any] = []
         ignored = 0
-        for outline, records in by_outline(source.raw, carrier == "span", span_names):
+        for outline, records in by_outline(source, span_names):
             if outline is None:
-                _read_each(map(parse, records), carrier, source, adapters)
+                ignored += sum(not _read_one(parse(raw), source, adapters) for raw in records)
             else:
-                ignored += _read_alike(records, outline, carrier, source, claims, columns)
+                ignored += _read_group(records, outline, source, claims, columns)
             if outline is None or outline.has_dropped:
                 damaged += map(parse, records)
-        _count_ignored(carrier, source, ignored)
-        _warn_of_drops(damaged, carrier, source, _findings(batch) + columns.size > before)
+        _count_ignored(source, ignored)
+        _warn_of_drops(damaged, source, _findings(batch) + len(columns) > before)
+    columns.add_verdicts(batch.verdicts)
+    batch.verdicts.clear()
     return columns, batch
 
 
@@ -86,38 +81,40 @@ def _claims_of(adapters: tuple[Adapter, ...]) -> _Claims:
 
 
 def _sources(
-    message: Message, settings: Settings, batch: Batch
-) -> Iterator[tuple[Source, Carrier]]:
-    is_traces = "resource_spans" in message.DESCRIPTOR.fields_by_name
-    carrier: Carrier = "span" if is_traces else "log"
-    kind = wire.SKIMMED["traces" if is_traces else "logs"]
-    # A request that is parsed in full, or in the published schema, is read too.
-    request: Any = (
-        message if type(message) is kind else kind.FromString(message.SerializeToString())
-    )
-    for resource in request.resource_spans if is_traces else request.resource_logs:
+    signal: Signal, body: bytes, settings: Settings, batch: Batch
+) -> Iterator[RecordSource]:
+    carrier: Carrier = "span" if signal == "traces" else "log"
+    for resource in wire.RawRequest.FromString(body).resources:
         defaults = read_fields(OF_THE_RESOURCE, decode_attributes(resource.resource.attributes))
-        for body in resource.scopes:
-            yield Source(SkimmedScope(body, carrier), defaults, settings, batch), carrier
+        for scope in resource.scopes:
+            yield RecordSource(scope, carrier, defaults, settings, batch)
 
 
-def _read_alike(
+def _read_group(
     records: list[bytes],
     outline: Outline,
-    carrier: Carrier,
-    source: Source,
+    source: RecordSource,
     claims: _Claims,
-    columns: Columns,
+    columns: VerdictColumns,
 ) -> int:
-    """Gives how many of the records held nothing."""
-    own = claims(carrier, source.scope, outline.marks)
+    """Read records that share an outline, and count those that held nothing."""
+    own = claims(source.carrier, source.scope, outline.marks)
     of_events = claims("event", source.scope, outline.event_marks) if outline.event_marks else []
     if not (own or of_events):
         return len(records)
-    records = columns.take(records, outline, carrier, source, own, of_events)
+
+    @cache
+    def is_ruled_out(name: bytes) -> bool:
+        return all(a.rules_out and a.rules_out(decode_text(name), outline.marks) for a in own)
+
+    may_skip = source.carrier == "span" and not of_events and all(a.rules_out for a in own)
     ignored = 0
-    for raw in map(wire.RECORDS[carrier].FromString, records):
-        record = Record(carrier, raw, source)
+    left = read_by_column(records, outline, source, own, of_events, columns)
+    for raw in map(wire.RECORDS[source.carrier].FromString, left):
+        if may_skip and is_ruled_out(raw.name):
+            ignored += 1
+            continue
+        record = Record(source.carrier, raw, source)
         for event in record.events() if of_events else ():
             _offer(event, claimants(of_events, "event", source.scope, event.marks))
         _offer(record, own)
@@ -125,15 +122,13 @@ def _read_alike(
     return ignored
 
 
-def _read_each(records: Any, carrier: Carrier, source: Source, adapters: list[Adapter]) -> None:
-    ignored = 0
-    for raw in records:
-        record = Record(carrier, raw, source)
-        for part in (*record.events(), record):
-            name = part.name if part.carrier == "span" else None
-            _offer(part, claimants(adapters, part.carrier, source.scope, part.marks, name))
-        ignored += not record.was_read
-    _count_ignored(carrier, source, ignored)
+def _read_one(raw: Any, source: RecordSource, adapters: list[Adapter]) -> bool:
+    """Offer a record and its events to every adapter, and say whether it held anything."""
+    record = Record(source.carrier, raw, source)
+    for part in (*record.events(), record):
+        name = part.name if part.carrier == "span" else None
+        _offer(part, claimants(adapters, part.carrier, source.scope, part.marks, name))
+    return record.was_read
 
 
 def _offer(record: Record, adapters: list[Adapter]) -> None:
@@ -148,9 +143,10 @@ def _offer(record: Record, adapters: list[Adapter]) -> None:
         record.source.count(notices.BAD_ATTRIBUTE)
 
 
-def _count_ignored(carrier: Carrier, source: Source, times: int) -> None:
+def _count_ignored(source: RecordSource, times: int) -> None:
     if times:
-        cause = notices.SPAN_WITHOUT_VERDICT if carrier == "span" else notices.LOG_WITHOUT_VERDICT
+        is_span = source.carrier == "span"
+        cause = notices.SPAN_WITHOUT_VERDICT if is_span else notices.LOG_WITHOUT_VERDICT
         source.count(cause, times=times)
 
 
@@ -159,9 +155,9 @@ def _findings(batch: Batch) -> int:
     return len(batch.verdicts) + sum(missed)
 
 
-def _warn_of_drops(records: Any, carrier: Carrier, source: Source, sends_verdicts: bool) -> None:
+def _warn_of_drops(records: Any, source: RecordSource, sends_verdicts: bool) -> None:
     """Long prompts overflow the attribute limit daily, so that matters only beside verdicts."""
     if sends_verdicts and (cut := sum(1 for raw in records if raw.dropped_attributes_count)):
         source.count(notices.DROPPED_ATTRIBUTES, times=cut)
-    if carrier == "span" and (cut := sum(1 for raw in records if raw.dropped_events_count)):
+    if source.carrier == "span" and (cut := sum(1 for raw in records if raw.dropped_events_count)):
         source.count(notices.DROPPED_EVENTS, times=cut)

@@ -26,15 +26,14 @@ from judgewatch_ingest.otlp.committer import Committer, Intake, Parcel
 from judgewatch_ingest.otlp.decode import Encoding, Signal, UndecodableError
 from judgewatch_ingest.otlp.failures import Failure, RefusalError
 from judgewatch_ingest.otlp.parts import signal_of
-from judgewatch_ingest.otlp.reader_child import read_body
 from judgewatch_ingest.otlp.reader_process import ReaderLostError, ReaderProcess
+from judgewatch_ingest.otlp.reading import read_body
 
 AnySignal = Literal[Signal, "metrics"]
 # Under the Collector's 5-second gRPC deadline, so that a sender hears why it must retry.
 COMMIT_WAIT_SECONDS = 4.0
 _TRY_AGAIN_SECONDS = 15
 _READS_UNDER_WAY = 4  # So that the reader process finds its next request waiting.
-_LARGE_COMMIT = 4000  # Verdicts. Below it, most of a commit's cost is fixed.
 _METRICS = Notice("ignored", "metrics request")
 _TOO_LATE = Notice(
     "rejected",
@@ -54,7 +53,7 @@ class Receiver:
         self._turned_away: tuple[float, str] | None = None  # When and why, until one gets in.
         self._decoding = 0
         self._read_body = reader.read if reader else read_body
-        self.committer = Committer(intake, self._is_more_coming)
+        self.committer = Committer(intake, lambda: self._decoding)
         self._decoder = ThreadPoolExecutor(_READS_UNDER_WAY if reader else 1, "decoder")
 
     @property
@@ -67,11 +66,6 @@ class Receiver:
             return self.committer.problem or refusing
         failing = self.committer.idle_seconds < _TRY_AGAIN_SECONDS and self.committer.problem
         return self.intake.buffer.problem or failing or refusing
-
-    def _is_more_coming(self) -> bool:
-        """Once a commit is large enough, it need not wait for the second half of the requests."""
-        requests, verdicts = self.committer.waiting
-        return self._decoding > (requests if verdicts >= _LARGE_COMMIT else 0)
 
     def close(self) -> None:
         self._decoder.shutdown()
@@ -129,8 +123,8 @@ class Receiver:
         # A large request gets more time, or it could never be acknowledged.
         patience = COMMIT_WAIT_SECONDS + parcel.size / 5000 + size / 10e6
         try:
-            commit: asyncio.Future[Any] = asyncio.wrap_future(self.committer.submit(parcel))
-            return await asyncio.wait_for(commit, patience) or 0
+            commit = asyncio.wrap_future(self.committer.submit(parcel))
+            return await asyncio.wait_for(commit, patience)
         except TimeoutError:
             reason = "The store is not keeping up. Send it again; duplicates count once."
             raise RefusalError(Failure.OVERLOADED, reason) from None

@@ -95,7 +95,9 @@ OF_THE_RESOURCE: Fields = {
 
 
 def read_fields(fields: Fields, attributes: dict[str, Any]) -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
+    if fields.keys().isdisjoint(attributes):
+        return found
     for key, (field, read) in fields.items():
         if key in attributes and (value := read(attributes[key])) is not None:
             found[field] = value

@@ -2,26 +2,31 @@
 
 from collections.abc import Set
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from judgewatch.model.batch import Notice
 from judgewatch.model.text import clean_name
 from judgewatch.model.verdict import Verdict, stable_id
 from judgewatch_ingest.records import notices, sampling, wire
-from judgewatch_ingest.records.attributes import (
+from judgewatch_ingest.records.fields import COMMON, OF_A_JUDGING_SPAN, OF_THE_SPAN, read_fields
+from judgewatch_ingest.records.source import Carrier, RecordSource, RepeatCounts
+from judgewatch_ingest.records.values import (
     UNREADABLE,
     Attributes,
     decode_attributes,
     decode_text,
     decode_value,
+    number,
+    parsed,
     readable_keys,
+    text,
+    word,
 )
-from judgewatch_ingest.records.fields import COMMON, OF_A_JUDGING_SPAN, OF_THE_SPAN, read_fields
-from judgewatch_ingest.records.outline import BODY, KIND_KEYS, kind_mark
-from judgewatch_ingest.records.source import Occurrences, Source
-from judgewatch_ingest.records.values import number, parsed, text, word
 
-Carrier = Literal["span", "event", "log"]
+OPENINFERENCE_KIND, LANGFUSE_KIND = "openinference.span.kind", "langfuse.observation.type"
+# These emitters put one key on every span, and only its value tells a guardrail from a model call.
+KIND_KEYS = (OPENINFERENCE_KIND, LANGFUSE_KIND)
+BODY = "body"  # A mark of every log record.
 EVALUATION_NAME = "gen_ai.evaluation.name"
 ITEM_ID, VERDICT_KEY = "judgewatch.item_id", "judgewatch.verdict_key"
 NAMING_KEYS = frozenset({ITEM_ID, VERDICT_KEY, "gen_ai.response.id"})
@@ -30,13 +35,15 @@ _MOST_CHILDREN = 64  # Spans that all claim one parent must not cost quadratic t
 
 
 class Record:
-    def __init__(self, carrier: Carrier, raw: Any, source: Source, owner: "Record | None" = None):
+    def __init__(
+        self, carrier: Carrier, raw: Any, source: RecordSource, owner: "Record | None" = None
+    ):
         self.carrier = carrier
         self.raw = raw
         self.source = source
         self._span = owner
         self._parsed: dict[str, Any] = {}
-        self.occurrences = Occurrences()
+        self.repeats = RepeatCounts()
         self.attrs: Attributes = decode_attributes(raw.attributes)
         self.was_read = False  # If it stays False, the record counts as ignored.
         self.found: list[Verdict] = []  # On a span, its events' verdicts too.
@@ -77,7 +84,7 @@ class Record:
 
     @property
     def marks(self) -> Set[str]:
-        """What adapters claim a record by."""
+        """Its attribute keys, event name and span kind, by which adapters claim it."""
         keys: Set[str] = self.attrs.keys()
         if UNREADABLE in keys:  # As on the fast path, a key counts though its value is lost.
             keys = {*keys, *readable_keys(self.raw.attributes)}
@@ -113,7 +120,7 @@ class Record:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Stands for a span that has no valid id."""
+        """A hash of the span, used in place of an id that is missing or malformed."""
         span = self.raw
         ids = map(bytes.hex, (span.trace_id, span.span_id, span.parent_span_id, span.trace_state))
         return stable_id(*ids, span.start_time_unix_nano, *_said(self.attrs))
@@ -235,10 +242,10 @@ class Record:
         identity = stable_id(*place, *parts, self.carrier, observed, *sender, *said)
         # Twice the same event on a span is two verdicts, as are two records that name no item.
         if self.carrier == "event" and self.span_id:
-            return self.owner.occurrences.numbered(identity)
+            return self.owner.repeats.numbered(identity)
         if self.carrier == "log" and (self.span_id or not NAMING_KEYS.isdisjoint(self.attrs)):
             return identity
-        return self.source.occurrences.numbered(identity)
+        return self.source.repeats.numbered(identity)
 
     def _weight(self, monitor: str) -> float | None:
         if self.carrier == "log":
@@ -261,6 +268,10 @@ class Record:
             self.source.count(notices.DROPPED_ATTRIBUTES)
 
 
+def kind_mark(key: str, value: object) -> str:
+    return f"{key}={value}"
+
+
 def _said(attributes: Attributes) -> list[object]:
     return [part for key in sorted(attributes) for part in (key, spelled(attributes[key]))]
 
@@ -273,7 +284,7 @@ def spelled(value: object) -> str:
 
 
 def hex_id(raw: bytes, size: int) -> str | None:
-    return raw.hex() if len(raw) == size and any(raw) else None
+    return raw.hex() if len(raw) == size and raw != bytes(size) else None
 
 
 def elapsed_ms(start_ns: int, end_ns: int) -> float | None:

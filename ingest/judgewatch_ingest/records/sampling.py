@@ -2,8 +2,7 @@
 
 import re
 
-from judgewatch_ingest.records.attributes import Attributes
-from judgewatch_ingest.records.values import number
+from judgewatch_ingest.records.values import Attributes, number
 
 _THRESHOLD = re.compile("[0-9a-fA-F]{1,14}")
 _IN_TRACE_STATE = re.compile(rb"(?:^|,)\s*ot=(?:[^,]*;)?th:([^;,\s]*)")
@@ -32,4 +31,6 @@ def was_dropped(log_flags: int) -> bool:
 
 
 def shows_sampling(attributes: Attributes) -> bool:
+    if attributes.keys().isdisjoint(SAMPLER_KEYS):
+        return False
     return any(key in attributes and number(attributes[key]) != 1 for key in SAMPLER_KEYS)

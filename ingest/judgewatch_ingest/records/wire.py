@@ -85,9 +85,8 @@ SCHEMA: dict[str, dict[str, Field]] = {
 # Other readings of the same bytes. Where a list is declared as one message, protobuf merges its
 # entries, and so gathers their keys or values in C.
 _VIEWS: dict[str, dict[str, Field]] = {
-    "SkimmedTraces": {"resource_spans": Field(1, "SkimmedResource", repeated=True)},
-    "SkimmedLogs": {"resource_logs": Field(1, "SkimmedResource", repeated=True)},
-    "SkimmedResource": {
+    "RawRequest": {"resources": Field(1, "RawResource", repeated=True)},
+    "RawResource": {
         "resource": Field(1, "Resource"),
         "scopes": Field(2, "bytes", repeated=True),
     },
@@ -106,10 +105,6 @@ _VIEWS: dict[str, dict[str, Field]] = {
     "EventOutline": {"name": Field(2, "text"), "attributes": Field(3, "Keys")},
     "StatusCode": {"code": Field(3, "status")},
     "Present": {},
-    "Tally": {
-        "events": Field(11, "bytes", repeated=True),
-        "links": Field(13, "bytes", repeated=True),
-    },
     "LogOutlines": {"records": Field(2, "LogOutline", repeated=True)},
     "LogOutline": {
         "attributes": Field(6, "Keys"),
@@ -125,14 +120,14 @@ _VIEWS: dict[str, dict[str, Field]] = {
     },
 }
 
-# Records joined end to end parse as one message that lists each field's values.
-_VIEWS |= {
-    f"{kind}Columns": {
+# A list of records, and the same list merged into one message that lists each field's values.
+for _kind in ("Span", "Event", "Log"):
+    _VIEWS[f"{_kind}List"] = {"records": Field(2, _kind, repeated=True)}
+    _VIEWS[f"{_kind}Columns"] = {"records": Field(2, f"{_kind}Fields")}
+    _VIEWS[f"{_kind}Fields"] = {
         name: Field(field.number, "bytes" if field.kind in SCHEMA else field.kind, repeated=True)
-        for name, field in SCHEMA[kind].items()
+        for name, field in SCHEMA[_kind].items()
     }
-    for kind in ("Span", "Event", "Log")
-}
 
 _Proto = descriptor_pb2.FieldDescriptorProto
 _SCALARS = {
@@ -177,10 +172,10 @@ Traces, Logs = _CLASSES["Traces"], _CLASSES["Logs"]
 KeyValue, AnyValue, Keys = _CLASSES["KeyValue"], _CLASSES["AnyValue"], _CLASSES["Keys"]
 SpanOutlines, SpanOutline = _CLASSES["SpanOutlines"], _CLASSES["SpanOutline"]
 LogOutlines, LogOutline = _CLASSES["LogOutlines"], _CLASSES["LogOutline"]
-RawRecords, Column, Tally = _CLASSES["RawRecords"], _CLASSES["Column"], _CLASSES["Tally"]
+RawRecords, Column = _CLASSES["RawRecords"], _CLASSES["Column"]
 RawScope, SpanAttributes = _CLASSES["RawScope"], _CLASSES["SpanAttributes"]
-SKIMMED = {"traces": _CLASSES["SkimmedTraces"], "logs": _CLASSES["SkimmedLogs"]}
-SCOPES = {"span": _CLASSES["ScopeSpans"], "log": _CLASSES["ScopeLogs"]}
+RawRequest = _CLASSES["RawRequest"]
 RECORDS = {kind: _CLASSES[kind.title()] for kind in ("span", "event", "log")}
+LISTS = {kind: _CLASSES[f"{kind.title()}List"] for kind in RECORDS}
 COLUMNS = {kind: _CLASSES[f"{kind.title()}Columns"] for kind in RECORDS}
 STATUS_ERROR = 2

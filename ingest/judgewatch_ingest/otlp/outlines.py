@@ -1,4 +1,4 @@
-"""Groups records by their keys, so that one look decides how thousands of them are read."""
+"""Groups records that have the same keys, so that adapters are chosen once for each group."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Set
@@ -9,13 +9,10 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from judgewatch_ingest.records import wire
-from judgewatch_ingest.records.attributes import decode_attribute, decode_text
-from judgewatch_ingest.records.skimming import SkimmedScope
+from judgewatch_ingest.records.record import BODY, KIND_KEYS, kind_mark
+from judgewatch_ingest.records.source import RecordSource
+from judgewatch_ingest.records.values import decode_attribute, decode_text
 
-OPENINFERENCE_KIND, LANGFUSE_KIND = "openinference.span.kind", "langfuse.observation.type"
-# These emitters put one key on every span, and only its value tells a guardrail from a model call.
-KIND_KEYS = (OPENINFERENCE_KIND, LANGFUSE_KIND)
-BODY = "body"  # A mark of every log record.
 _LONGEST_CACHED = 4096
 
 
@@ -27,31 +24,25 @@ class Outline:
     marks: frozenset[str]  # What adapters claim it by.
     events: tuple[tuple[str, tuple[str, ...]], ...] = ()  # Each one's name and keys.
     event_marks: frozenset[str] = frozenset()
-    is_unusual: bool = False  # A span with an error status or a link.
+    has_error_or_link: bool = False
     has_dropped: bool = False
 
 
 Group = tuple[Outline | None, list[bytes]]
 
 
-def kind_mark(key: str, value: object) -> str:
-    return f"{key}={value}"
-
-
-def by_outline(scope: Any, is_traces: bool, span_names: Set[str]) -> Iterator[Group]:
-    """Group one scope's raw records. Those that need a closer look come with no outline."""
-    if not isinstance(scope, SkimmedScope):
-        scope = SkimmedScope(scope.SerializeToString(), "span" if is_traces else "log")
-    records = scope.records()
+def by_outline(source: RecordSource, span_names: Set[str]) -> Iterator[Group]:
+    """Group one scope's raw records. Those that must be read one by one have no outline."""
+    records, is_traces = source.records, source.carrier == "span"
     try:
-        view = (wire.SpanOutlines if is_traces else wire.LogOutlines).FromString(scope.body)
+        view = (wire.SpanOutlines if is_traces else wire.LogOutlines).FromString(source.body)
     except DecodeError:
         yield None, records
         return
     view.DiscardUnknownFields()
     outlines = wire.RawRecords.FromString(view.SerializeToString()).records[:]
     if is_traces and span_names:
-        for position, span in enumerate(scope.spans):
+        for position, span in enumerate(source.parsed):
             if decode_text(span.name) in span_names:
                 outlines[position] = None
     for raw, group in _grouped(records, outlines).items():
@@ -100,7 +91,7 @@ def _outline(raw: bytes, is_traces: bool) -> Outline:
         frozenset(order),
         events,
         frozenset(mark for name, keys in events for mark in (name, *keys)),
-        is_unusual=view.status.code == wire.STATUS_ERROR or view.HasField("links"),
+        has_error_or_link=view.status.code == wire.STATUS_ERROR or view.HasField("links"),
         has_dropped=view.dropped_attributes_count + view.dropped_events_count > 0,
     )
 

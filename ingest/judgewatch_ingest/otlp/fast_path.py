@@ -1,14 +1,18 @@
-"""Reads ordinary evaluation results that share an outline, a column at a time.
+"""The fast path: reads ordinary evaluation results that share an outline, a column at a time.
 
 Each reader gives what `adapters.evaluation` gives record by record, or raises `UnusualError`
 before it has changed anything. A property test holds the two equal.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence, Set
+from functools import partial
 
 from judgewatch.model.text import clean_name
+from judgewatch_ingest.adapters import evaluation
+from judgewatch_ingest.adapters.adapter import Adapter, claimants
 from judgewatch_ingest.adapters.evaluation import EMITTER, RESULT, SCORE, TELLING_KEYS, TWIN_KEYS
-from judgewatch_ingest.otlp.column_values import (
+from judgewatch_ingest.otlp.columns import (
     Attribute,
     Block,
     Column,
@@ -17,29 +21,98 @@ from judgewatch_ingest.otlp.column_values import (
     filled,
     hashed,
 )
+from judgewatch_ingest.otlp.outlines import Outline
+from judgewatch_ingest.otlp.verdict_columns import VerdictColumns
 from judgewatch_ingest.records import notices, sampling
 from judgewatch_ingest.records.fields import COMMON, OF_THE_SPAN, Fields
-from judgewatch_ingest.records.outline import Outline
 from judgewatch_ingest.records.record import (
     EVALUATION_NAME,
     ITEM_ID,
+    JSON_VALUES,
     NAMING_KEYS,
     hex_id,
     spelled,
 )
-from judgewatch_ingest.records.source import Source
+from judgewatch_ingest.records.source import RecordSource
 from judgewatch_ingest.records.values import number, word
 
 Found = dict[str, Column]  # By the verdict's field.
 
 _FIELDS: Fields = {EVALUATION_NAME: ("monitor", word), SCORE: ("score", number)} | RESULT | COMMON
 _FIELDS |= {key: ("", word) for key in TELLING_KEYS if key not in _FIELDS}
+_UNUSUAL_KEYS = {
+    *sampling.SAMPLER_KEYS,
+    sampling.LOG_THRESHOLD,
+    evaluation.IDEMPOTENCY_KEY,
+    JSON_VALUES,
+}
+_FEWEST = 4  # Fewer records than this are quicker one by one.
+
+
+def read_by_column(
+    records: list[bytes],
+    outline: Outline,
+    source: RecordSource,
+    own: list[Adapter],
+    of_events: list[Adapter],
+    into: VerdictColumns,
+) -> list[bytes]:
+    """Read what this path can, given the adapters that claim the records, and return the rest."""
+    is_ordinary = _UNUSUAL_KEYS.isdisjoint(outline.marks | outline.event_marks)
+    if len(records) < _FEWEST or source.is_sampled or not is_ordinary:
+        return records
+    read: Callable[[list[bytes], Outline, RecordSource], list[Found]]
+    if not own and (positions := _result_events(outline, of_events, source.scope)):
+        read = partial(_read_events, positions=positions)
+    elif not of_events and _is_a_result(own, outline.marks) and not outline.has_error_or_link:
+        read = _read_spans if source.carrier == "span" else _read_logs
+    else:
+        return records
+
+    def take(some: list[bytes]) -> list[bytes]:
+        try:
+            all_found = read(some, outline, source)
+        except UnusualError:
+            # One odd record should not slow the rest, nor many odd ones cost many tries.
+            step = -(-len(some) // 8)
+            if step < _FEWEST * 2:
+                return some
+            return [left for at in range(0, len(some), step) for left in take(some[at : at + step])]
+        for found in all_found:
+            into.extend(found, len(some))
+            _warn_of_weights(found, source)
+        return []
+
+    return take(records)
+
+
+def _is_a_result(adapters: list[Adapter], keys: Set[str]) -> bool:
+    return adapters[0] is evaluation.ADAPTER and EVALUATION_NAME in keys
+
+
+def _result_events(outline: Outline, adapters: list[Adapter], scope: str) -> list[int]:
+    """The positions of a span's evaluation results; none if another event needs reading too."""
+    positions = []
+    for position, (name, order) in enumerate(outline.events):
+        if wanted := claimants(adapters, "event", scope, {name, *order}):
+            if not _is_a_result(wanted, set(order)):
+                return []
+            positions.append(position)
+    return positions
+
+
+def _warn_of_weights(found: Found, source: RecordSource) -> None:
+    if "weight" in found:
+        weights = zip(found["monitor"], found["weight"], strict=True)
+        sampled = Counter(monitor for monitor, weight in weights if weight and weight > 1)
+        for monitor, times in sampled.items():
+            source.count(notices.WEIGHTED, monitor, times)
 
 
 class _Results:
     """The results in the attributes of some spans, events or log records."""
 
-    def __init__(self, records: Block, order: Sequence[str], source: Source) -> None:
+    def __init__(self, records: Block, order: Sequence[str], source: RecordSource) -> None:
         self.size, self.source = records.size, source
         self.blank = [""] * self.size
         self._raw = records.attributes(order)
@@ -68,7 +141,7 @@ class _Results:
         parts = (*self._place(found), map(str, times_ns), *self._parts, *more)
         return list(map(bytes.hex, hashed(parts, 16)))
 
-    def ids_by_all_said(
+    def ids_from_all_attributes(
         self, found: Found, times_ns: Column, carrier: str, observed: Iterable[str]
     ) -> list[str]:
         defaults = self.source.defaults
@@ -93,8 +166,8 @@ class _Results:
         return [filled(found[field], self.blank) for field in ("trace_id", "span_id")]
 
 
-def read_spans(raw: list[bytes], outline: Outline, source: Source) -> list[Found]:
-    spans = Block("span", raw)
+def _read_spans(raw: list[bytes], outline: Outline, source: RecordSource) -> list[Found]:
+    spans = Block("span", raw, source)
     results = _Results(spans, outline.order, source)
     found = _of_spans(spans)
     starts, ends = spans.field("start_time_unix_nano"), spans.field("end_time_unix_nano")
@@ -106,11 +179,11 @@ def read_spans(raw: list[bytes], outline: Outline, source: Source) -> list[Found
     return [results.over(found, "span", ends)]
 
 
-def read_events(
-    raw: list[bytes], outline: Outline, source: Source, positions: list[int]
+def _read_events(
+    raw: list[bytes], outline: Outline, source: RecordSource, positions: list[int]
 ) -> list[Found]:
     """Read the events at these positions in each span."""
-    spans = Block("span", raw)
+    spans = Block("span", raw, source)
     around = _of_spans(spans)
     given = spans.attributes(outline.order)
     for key, (field, reader) in OF_THE_SPAN.items():
@@ -119,7 +192,7 @@ def read_events(
     named = Attribute(given[ITEM_ID]).read(word) if ITEM_ID in given else None
     all_events, all_found = spans.entries("events", len(outline.events)), []
     for position in positions:
-        events, (_, keys) = Block("event", all_events[position]), outline.events[position]
+        events, (_, keys) = Block("event", all_events[position], source), outline.events[position]
         times = events.field("time_unix_nano")
         if not all(times) or any(events.field("dropped_attributes_count")):
             raise UnusualError
@@ -127,15 +200,15 @@ def read_events(
         found = results.over(around, "event", times)
         if ITEM_ID not in keys:
             found["item_id"] = filled(named, found["item_id"])
-        found["verdict_id"] = results.ids_by_all_said(found, times, "event", results.blank)
+        found["verdict_id"] = results.ids_from_all_attributes(found, times, "event", results.blank)
         all_found.append(found | {"twin_key": results.twin_keys(found)})
     if len({one for found in all_found for one in found["verdict_id"]}) < len(raw) * len(positions):
         raise UnusualError
     return all_found
 
 
-def read_logs(raw: list[bytes], outline: Outline, source: Source) -> list[Found]:
-    logs = Block("log", raw)
+def _read_logs(raw: list[bytes], outline: Outline, source: RecordSource) -> list[Found]:
+    logs = Block("log", raw, source)
     results = _Results(logs, outline.order, source)
     traces, spans, flags = map(logs.field, ("trace_id", "span_id", "flags"))
     stated, observed = logs.field("time_unix_nano"), logs.field("observed_time_unix_nano")
@@ -144,10 +217,10 @@ def read_logs(raw: list[bytes], outline: Outline, source: Source) -> list[Found]
         raise UnusualError
     found["item_id"] = filled(found["span_id"], found["trace_id"])
     times = [time or seen for time, seen in zip(stated, observed, strict=True)]
-    ids = results.ids_by_all_said(found, times, "log", map(str, observed))
+    ids = results.ids_from_all_attributes(found, times, "log", map(str, observed))
     if NAMING_KEYS.isdisjoint(outline.order):
         pairs = zip(ids, found["span_id"], strict=True)
-        ids = [one if span_id else source.occurrences.numbered(one) for one, span_id in pairs]
+        ids = [one if span_id else source.repeats.numbered(one) for one, span_id in pairs]
     if any(map(sampling.was_dropped, set(flags))):
         pairs = zip(found["trace_id"], flags, strict=True)
         if times_dropped := sum(1 for trace, one in pairs if trace and sampling.was_dropped(one)):
