@@ -36,7 +36,9 @@ class Intake(Protocol):
 
     def add_labels(self, labels: Sequence[Label]) -> object: ...
 
-    def add_verdicts(self, table: pa.Table, *, rulings: Sequence[ParentRuling]) -> Receipt | None: ...
+    def add_verdicts(
+        self, table: pa.Table, *, rulings: Sequence[ParentRuling]
+    ) -> Receipt | None: ...
 
 
 @dataclass(frozen=True)
