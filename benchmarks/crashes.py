@@ -9,46 +9,45 @@ import csv
 import multiprocessing
 import os
 import random
+import re
 import signal
 import sys
+import tarfile
 import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from hashlib import sha256
 from itertools import count, islice
 from multiprocessing.connection import Connection
 from multiprocessing.context import ForkServerContext
 from pathlib import Path
-from shutil import rmtree
+from shutil import copytree, rmtree
 from typing import Self
 
 import duckdb
 import httpx
 import sqlalchemy as sa
+import zstandard
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from judgewatch.admin.backup.archive import restore_backup
 from judgewatch.cli.main import main as judgewatch
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store import database, migrations
+from judgewatch.store import database, migrations, texts
+from judgewatch.store.tables import verdicts
 from judgewatch_ingest.files import importing
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 BATCH = 200
 FILE_ROWS = 12_000
-# No release has needed a migration yet. This one adds, rewrites and copies, as a real one might.
-_MIGRATION = (
-    "ALTER TABLE verdicts ADD COLUMN added VARCHAR",
-    "UPDATE verdicts SET added = item_id, attempt = coalesce(attempt, 0) + 1",
-    "CREATE TABLE copied AS SELECT * FROM verdicts",
-    "DROP TABLE verdicts",
-    "ALTER TABLE copied RENAME TO verdicts",
-)
+RELEASE = Path(__file__).parents[1] / "tests/admin/releases/0.1.0.tar.xz"  # Of format 1.
+_ZSTD_FRAME = re.compile(rb"\x28\xb5\x2f\xfd")
 _DECISIONS = {"allowed": "allow", "blocked": "block", "errors": "error", "undecided": "undecided"}
 _KEYS = "monitor, categories, service, environment"
 
@@ -62,19 +61,13 @@ def require(holds: object, what: str) -> None:
         raise DamageError(what)
 
 
-def _migrate(session: database.Session) -> None:
-    for statement in _MIGRATION:
-        session.execute(sa.text(statement))
-
-
-def _be_the_product(output: Connection, arguments: list[str], migrating: bool) -> None:
+def _be_the_product(output: Connection, arguments: list[str]) -> None:
     """With small pieces and early checkpoints, so that kills often land in one."""
     for descriptor in (1, 2):
         os.dup2(output.fileno(), descriptor)
     database._CONFIG["checkpoint_threshold"] = "1MB"
-    database._STREAM_ROWS = 2000
+    migrations._PIECE_BYTES, texts._FILE_BYTES = 2**19, 2**17
     importing._PIECE_BYTES = 1
-    migrations.STEPS += [_migrate] if migrating else []
     print("go", flush=True)
     judgewatch(arguments)
 
@@ -95,10 +88,10 @@ def _processes() -> ForkServerContext:
 class Command:
     """A judgewatch command in a process of its own. It is killed on leaving."""
 
-    def __init__(self, data: Path, *arguments: object, migrating: bool = False) -> None:
+    def __init__(self, data: Path, *arguments: object) -> None:
         reading, writing = _processes().Pipe(duplex=False)
         with reading, writing:
-            given = (writing, [*map(str, arguments), f"--data={data}"], migrating)
+            given = (writing, [*map(str, arguments), f"--data={data}"])
             self.process = _processes().Process(target=_be_the_product, args=given)
             self.process.start()
             self._output = os.fdopen(os.dup(reading.fileno()))
@@ -131,16 +124,16 @@ class Command:
         return self.process.exitcode, said
 
 
-def timed(data: Path, *arguments: object, migrating: bool = False) -> float:
-    with Command(data, *arguments, migrating=migrating) as command:
+def timed(data: Path, *arguments: object) -> float:
+    with Command(data, *arguments) as command:
         began = time.monotonic()
         code, said = command.finish()
         require(code == 0, f"{arguments[0]} failed:\n{said}")
         return time.monotonic() - began
 
 
-def killed_within(seconds: float, data: Path, *arguments: object, migrating: bool = False) -> bool:
-    with Command(data, *arguments, migrating=migrating) as command:
+def killed_within(seconds: float, data: Path, *arguments: object) -> bool:
+    with Command(data, *arguments) as command:
         command.process.join(seconds)
         return command.kill()
 
@@ -167,9 +160,36 @@ def stored_items(data: Path) -> tuple[set[str], int]:
     return set(items), removed
 
 
+def text_of(item: str) -> str:
+    return f"<{sha256(item.encode()).hexdigest() * 2}>"
+
+
+def readable_bytes(path: Path) -> bytes:
+    """A file's bytes, and whatever can be decompressed in it without the product's help."""
+    found = [content := path.read_bytes()]
+    for frame in _ZSTD_FRAME.finditer(content):
+        with suppress(zstandard.ZstdError):
+            rest = memoryview(content)[frame.start() :]
+            found.append(zstandard.ZstdDecompressor().decompressobj().decompress(rest))
+    return b"".join(found)
+
+
 def recovered_items(data: Path) -> set[str]:
     Workspace(Folder(data)).close()
     return stored_items(data)[0]
+
+
+def check_text(data: Path, may_lack: Collection[str] = ()) -> None:
+    """Each verdict has its own text, and after a server's upkeep the files hold no other."""
+    with Workspace(Folder(data)) as ws:
+        ws.verdicts.compact()
+        with ws.database.session() as session:
+            found = dict(session.tuples(sa.select(verdicts.c.item_id, verdicts.c.content)))
+        on_disk = b"".join(map(readable_bytes, ws.database.texts.folder.iterdir()))
+    for item, text in found.items():
+        require(text == text_of(item) or (not text and item in may_lack), "a text is wrong or lost")
+    left = {text.decode() for text in re.findall(rb"<[0-9a-f]{128}>", on_disk)}
+    require(left == set(filter(None, found.values())), "a text without a verdict is left")
 
 
 def request_body(batch: int) -> bytes:
@@ -184,7 +204,7 @@ def request_body(batch: int) -> bytes:
             "gen_ai.evaluation.name": rng.choice(["safety", "pii"]),
             "gen_ai.evaluation.score.label": rng.choice(["allow", "allow", "block"]),
             "judgewatch.item_id": f"{batch}-{number}",
-            "judgewatch.content": rng.randbytes(60).hex(),
+            "judgewatch.content": text_of(f"{batch}-{number}"),
         }.items():
             span.attributes.add(key=key).value.string_value = value
     return request.SerializeToString()
@@ -254,7 +274,7 @@ def write_file(path: Path, name: str, rng: random.Random) -> set[str]:
         for item in items:
             at = START + timedelta(seconds=rng.randrange(200_000))
             decision = rng.choice(["allow", "allow", "block"])
-            rows.writerow([at.isoformat(), "safety", decision, item, rng.randbytes(100).hex()])
+            rows.writerow([at.isoformat(), "safety", decision, item, text_of(item)])
     return set(items)
 
 
@@ -271,6 +291,7 @@ def under_load(place: Path, rng: random.Random) -> Iterator[str]:
             time.sleep(rng.uniform(0, 0.7))
         items = recovered_items(data)
         senders.check(items, senders.acknowledged)
+        check_text(data)
         unanswered = len(items) > len(senders.acknowledged) * BATCH
         yield "stored but not yet answered" if unanswered else "only answered requests stored"
 
@@ -283,6 +304,7 @@ def during_import(place: Path, rng: random.Random) -> Iterator[str]:
         was_running = killed_within(rng.uniform(0, seconds), data, "import", "verdicts", file)
         items = recovered_items(data)
         require(before <= items <= before | new, "an earlier import is damaged")
+        check_text(data)
         if part := items - before:
             timed(data, "import", "verdicts", file)
             require(stored_items(data)[0] == (before := before | new), "importing again is wrong")
@@ -290,34 +312,37 @@ def during_import(place: Path, rng: random.Random) -> Iterator[str]:
             yield "whole file stored" if part == new else "part stored" if part else "none stored"
 
 
+def released_store(place: Path, copies: int) -> Path:
+    """The first release's store in `place`/data, with text, and each verdict so many times."""
+    with tarfile.open(RELEASE) as archive:
+        archive.extractall(place, filter="data")
+    with duckdb.connect(Folder(place / "data").store) as store:
+        store.execute(f"""
+            CREATE OR REPLACE TABLE verdicts AS SELECT * EXCLUDE (id) REPLACE (
+                id AS verdict_id, id AS item_id, '<' || repeat(sha256(id), 2) || '>' AS content)
+            FROM (SELECT verdicts.*, md5(verdict_id || n) AS id FROM verdicts, range({copies}) t(n))
+        """)
+        for table in ("rollups", "day_rollups", "expired_counts"):
+            store.execute(f"INSERT INTO {table} SELECT {table}.* FROM {table}, range({copies - 1})")
+    return place / "data"
+
+
 def during_migration(place: Path, rng: random.Random) -> Iterator[str]:
-    data, items, _ = filled(place, rng)
-    original = (store := Folder(data).store).read_bytes()
-    command = ("import", "list")
-    seconds = timed(data, *command, migrating=True)
-
-    def is_migrated() -> bool:
-        require(stored_items(data)[0] == items, "a migration lost verdicts")
-        with duckdb.connect(store, read_only=True) as opened:
-            formats = opened.sql("SELECT value FROM facts WHERE name = 'format'").fetchall()
-            attempts = opened.sql("SELECT DISTINCT attempt FROM verdicts").fetchall()
-            found = (formats, "added" in opened.table("verdicts").columns, attempts)
-        first = migrations.current_format()
-        old, new = ([(str(first),)], False, [(None,)]), ([(str(first + 1),)], True, [(1,)])
-        require(found in (old, new), f"a migration is half done: {found}")
-        return found == new
-
+    original, data = released_store(place / "release", 5), place / "data"
+    items, command = stored_items(original)[0], ("import", "list")
+    copytree(original, data)
+    seconds = timed(data, *command)
     while True:
         rmtree(data)
-        data.mkdir()
-        store.write_bytes(original)
-        was_running = killed_within(rng.uniform(0, seconds), data, *command, migrating=True)
-        outcome = "new format" if is_migrated() else "old format"
-        again = timed(data, *command, migrating=True)
-        seconds = again if outcome == "old format" else seconds
-        require(is_migrated(), "a migration does not finish when run again")
+        copytree(original, data)
+        was_running = killed_within(rng.uniform(0, seconds), data, *command)
+        found, was_copying = migrations.stored_format(Folder(data).store), any(data.glob("draft.*"))
+        require(stored_items(data)[0] == items, "a migration lost verdicts")
+        require(recovered_items(data) == items, "a migration does not finish when run again")
+        require(not any(data.glob("draft.*")), "half a copy is left")
+        check_text(data)
         if was_running:
-            yield outcome
+            yield f"format {found}" + " beside half a copy" * was_copying
 
 
 def during_backup(place: Path, rng: random.Random) -> Iterator[str]:
@@ -341,6 +366,7 @@ def during_backup(place: Path, rng: random.Random) -> Iterator[str]:
         promised = acknowledged if is_new else promised
         restore_backup(file, Folder(restored := place / "restored"))
         senders.check(stored_items(restored)[0], promised)
+        check_text(restored)
         rmtree(restored)
         if was_running:
             yield "new backup whole" if is_new else "earlier backup whole"
@@ -354,6 +380,7 @@ def during_forget(place: Path, rng: random.Random) -> Iterator[str]:
         was_copying = any(data.glob("draft.*"))
         require(recovered_items(data) == items, "a rewrite lost verdicts")
         require(not any(data.glob("draft.*")), "half a copy is left")
+        check_text(data, {f"first-{earlier}" for earlier in range(number + 1)})
         if was_running:
             yield "while copying" if was_copying else "before or after the copy"
 

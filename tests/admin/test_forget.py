@@ -3,6 +3,7 @@ import random
 import pytest
 import sqlalchemy as sa
 
+from benchmarks.crashes import readable_bytes
 from judgewatch.admin.retention import forgetting
 from judgewatch.model.label import Label
 from judgewatch.store.migrations import table_names
@@ -23,7 +24,7 @@ def files_with_secret(data):
     """Its first bytes are sought apart, since a column's statistics keep only those."""
     parts = [SECRET[:8].encode(), SECRET[100:140].encode(), SECRET[-40:].encode()]
     files = (path for path in data.rglob("*") if path.is_file())
-    return [path.name for path in files if any(part in path.read_bytes() for part in parts)]
+    return [path.name for path in files if any(part in readable_bytes(path) for part in parts)]
 
 
 def tables_with_secret(data):
@@ -99,12 +100,20 @@ def test_an_unknown_id_fails(data):
     assert "nothing was erased" in run("forget", "req-0", "--data", data, expect=1).stderr
 
 
-@pytest.mark.parametrize(("rewrite", "is_done"), [(None, False), (True, True)])
+@pytest.mark.parametrize(
+    ("note", "rewrite", "is_done"),
+    [(SECRET, None, False), (SECRET, True, True), (None, None, True)],
+    ids=["noted", "asked", "verdicts only"],
+)
 @pytest.mark.one_file
-def test_a_busy_large_store_is_rewritten_only_when_asked(ws, monkeypatch, rewrite, is_done):
+def test_a_busy_large_store_is_rewritten_only_when_asked(ws, monkeypatch, note, rewrite, is_done):
     monkeypatch.setattr(forgetting, "QUICK_REWRITE_BYTES", 0)
     ws.serving = True
     store(ws, [verdict(item_id="req-1", content=SECRET)])
+    if note:
+        ws.add_labels([Label(label_id="1", label="allow", item_id="req-1", note=note)])
+    file = ws.folder.store.stat().st_ino
     done = forgetting.forget(ws, "req-1", rewrite)
     assert (done.verdicts, done.rewritten, done.rewrite_problem is None) == (1, is_done, is_done)
     assert bool(files_with_secret(ws.folder.path)) != is_done
+    assert (ws.folder.store.stat().st_ino != file) == bool(rewrite)

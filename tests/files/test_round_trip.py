@@ -48,7 +48,7 @@ FULL = {
 
 @pytest.fixture(scope="module")
 def source():
-    full = {name: value for name, value in FULL.items() if name != "categories"}
+    full = {name: value for name, value in FULL.items() if name not in ("categories", "dimensions")}
     with Workspace(settings=SETTINGS) as ws:
         store(
             ws,

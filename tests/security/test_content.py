@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks.crashes import readable_bytes
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.workspace import Workspace
 from tests.adapters.sending import LABEL, NAME, deliver, request, span
@@ -25,6 +26,7 @@ def test_excluded_text_is_never_written(data, section, is_on_disk):
         alike = SAID | {"judgewatch.input": "card 4111-0002"}  # Several take the fast path.
         deliver(ws, request(*(span(alike, number) for number in range(2, 9))))
         load(ws, "verdicts", "monitor,decision,content\npii,block,card 4111-0003")
+        deliver(ws, request(span(SAID | {"gen_ai.evaluation.explanation": "Has 4111-0004"}, 9)))
         # While the store is open, its log holds the rows uncompressed.
-        written = b"".join(path.read_bytes() for path in data.glob("judgewatch.duckdb*"))
-    assert [f"4111-000{n}".encode() in written for n in (1, 2, 3)] == [is_on_disk] * 3
+        written = b"".join(readable_bytes(path) for path in data.rglob("*") if path.is_file())
+    assert [f"4111-000{n}".encode() in written for n in (1, 2, 3, 4)] == [is_on_disk] * 4

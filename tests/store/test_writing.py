@@ -18,7 +18,7 @@ from judgewatch.model.verdict import OTHER
 from judgewatch.rates.browse import browse
 from judgewatch.rates.rates import rates
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store import migrations, tables
+from judgewatch.store import tables
 from tests.support.commands import run, run_json
 from tests.support.traffic import HOUR, MONDAY, configure, opened, store, verdict, verdicts
 
@@ -146,26 +146,6 @@ def test_a_store_from_a_newer_release_is_refused_untouched(data):
 def test_a_file_that_is_no_store_is_refused(data):
     (data / "judgewatch.duckdb").write_text("not a database" * 1000)
     assert "cannot be opened" in run("rates", "--data", data, expect=1).stderr
-
-
-@pytest.mark.one_file
-def test_a_migration_runs_once_and_a_failed_one_changes_nothing(data, monkeypatch):
-    with opened(data) as ws:
-        store(ws, [verdict(service="a")])
-
-    def step(session):
-        session.execute(tables.verdicts.update().values(service=tables.verdicts.c.service + "+"))
-
-    def failing(session):
-        raise OSError("power cut")
-
-    released = list(migrations.STEPS)
-    monkeypatch.setattr(migrations, "STEPS", [*released, step, failing])
-    with pytest.raises(OSError, match="power cut"), opened(data):
-        pass
-    monkeypatch.setattr(migrations, "STEPS", [*released, step])
-    for _ in range(2):
-        assert run_json("verdicts", "--data", data)[0]["service"] == "a+"
 
 
 @settings(max_examples=15)

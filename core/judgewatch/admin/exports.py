@@ -20,7 +20,8 @@ _STORED_AS = {
     "sampling_weight": "weight",
 }
 _FIRST = ("time", "monitor", "decision", "outcome", "score", "category", "item_id")
-_NOT_BY_NAME = (*_FIRST, "stated", "categories", "weight")
+_NOT_EXPORTED = ("dimensions", "cost_usd", "item_id_is_response_id")  # No file reader takes them.
+_NOT_BY_NAME = (*_FIRST, "stated", "categories", "weight", *_NOT_EXPORTED)
 VERDICT_COLUMNS = (
     *_FIRST,
     *(name for name in VERDICT_SCHEMA.names if name not in _NOT_BY_NAME),

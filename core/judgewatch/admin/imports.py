@@ -23,6 +23,7 @@ from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import imports as queries
 from judgewatch.store import rereading
+from judgewatch.store.migrations import small_cache
 from judgewatch.store.state import Collection
 
 Kind = Literal["verdicts", "labels"]
@@ -164,7 +165,7 @@ def store_verdicts(
 ) -> tuple[Receipt, int]:
     """Also counts the verdicts that were read again: those that a column `earlier_id` names."""
     # A server's cache also serves its pages, so it keeps its size.
-    with _turn(ws), nullcontext() if ws.serving else queries.small_cache(ws.database):
+    with _turn(ws), nullcontext() if ws.serving else small_cache(ws.database):
         found = _running(ws, import_id)
         earlier, replaced = table["earlier_id"], 0
         if earlier.null_count < len(table):

@@ -28,8 +28,8 @@ RULING = (
     *("decision", "outcome", "score", "content_hash", "attempt", "pair_order"),
     *("judge_model", "generator_model", "judge_version", "service", "environment"),
 )
-_TEXTS = [sa.func.substr(_v[n], 1, _TEXT_CHARS).label(n) for n in ("explanation", "content")]
-_SHOWN = (*(_v[name] for name in RULING), *_TEXTS)
+_TEXTS = ("explanation", "content")
+_SHOWN = tuple(_v[name] for name in (*RULING, *_TEXTS))
 _SCORED = _v.score.is_not(None) & (_v.decision != "error")
 # A judge of the user's input sees nothing that the generator wrote.
 _ON_OUTPUT = _v.stage.is_(None) | (sa.func.lower(_v.stage) != "input")
@@ -174,17 +174,21 @@ def rulings_on(
     with store.database.session() as session, session.bound("wanted", table) as wanted:
         query = store.select(scope, *columns).where(_v[column].in_(sa.select(wanted)))
         query = query.order_by(_v.time.nulls_first(), _v.verdict_id)
-        return session.frame(query if table.num_rows else query.limit(0))
+        return _shortened(session.frame(query if table.num_rows else query.limit(0)))
 
 
 def _sample(
     store: VerdictStore, scope: Scope, condition: Expression, size: int = SAMPLE
 ) -> pd.DataFrame:
     query = store.select(scope, *_SHOWN).where(condition)
-    return store.database.frame(query.order_by(_v.verdict_id).limit(size))
+    return _shortened(store.database.frame(query.order_by(_v.verdict_id).limit(size)))
 
 
 def _newest(store: VerdictStore, scope: Scope, condition: Expression, size: int) -> pd.DataFrame:
     query = store.select(scope, *_SHOWN).where(condition)
     newest = query.order_by(_v.time.desc().nulls_last(), _v.verdict_id)
-    return store.database.frame(newest.limit(size))
+    return _shortened(store.database.frame(newest.limit(size)))
+
+
+def _shortened(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(**{name: rows[name].str[:_TEXT_CHARS] for name in _TEXTS if name in rows})

@@ -1,6 +1,6 @@
 """One monitor's ruling on one item, as its source gave it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from operator import attrgetter
@@ -12,6 +12,7 @@ from judgewatch.model.decision import Decision
 from judgewatch.model.text import clean_name, clean_text
 
 CATEGORY_MARK = "\x1f"
+VALUE_MARK = "\x1d"  # Between a dimension's name and its value.
 OTHER = "(other)"
 # What a missing id becomes when a program turns it into text.
 NO_ID = ("None", "null", "NULL", "nil", "undefined", "nan", "NaN", "N/A", "unknown")
@@ -57,6 +58,10 @@ class Verdict:
     twin_key: int | None = None  # From `twin_key`.
     awaits_span_id: str | None = None  # The span whose `ParentRuling` holds the decision.
     clock_trouble: bool = False  # Set when the verdict is stored.
+    dimensions: str | None = None  # The team's own, from `pack_dimensions`.
+    cost_usd: float | None = None
+    # True: `item_id` is `gen_ai.response.id`, which the sender did not choose. None: not known.
+    item_id_is_response_id: bool | None = None
 
 
 _NOT_TEXT = {
@@ -69,6 +74,8 @@ _NOT_TEXT = {
     "attempt": pa.int32(),
     "twin_key": pa.int64(),
     "clock_trouble": pa.bool_(),
+    "cost_usd": pa.float64(),
+    "item_id_is_response_id": pa.bool_(),
 }
 VERDICT_SCHEMA = pa.schema(
     [(name, _NOT_TEXT.get(name, pa.string())) for name in Verdict.__dataclass_fields__]
@@ -121,6 +128,18 @@ def pack_categories(categories: Iterable[str]) -> str | None:
     """
     names = sorted({name for name in map(clean_name, categories) if name})
     return CATEGORY_MARK.join(["", *names, ""]) if names else None
+
+
+def pack_dimensions(dimensions: Mapping[str, str]) -> str | None:
+    """Pack names and values into one value, the same whatever their order. Blanks are left out."""
+    cleaned = {clean_name(name): clean_name(value) for name, value in dimensions.items()}
+    pairs = [name + VALUE_MARK + value for name, value in sorted(cleaned.items()) if name and value]
+    return CATEGORY_MARK.join(["", *pairs, ""]) if pairs else None
+
+
+def unpack_dimensions(packed: object) -> dict[str, str]:
+    pairs = (pair.partition(VALUE_MARK) for pair in unpack_categories(packed))
+    return {name: value for name, _, value in pairs}
 
 
 def unpack_categories(packed: object) -> tuple[str, ...]:

@@ -144,6 +144,7 @@ def delete_replay(ws: Workspace, name: str) -> int:
         answer_records(ws).delete(*keys)
         sample_records(ws).delete(candidate.name)
         candidate_records(ws).delete(candidate.name)
+        ws.state.collection("deleted_replay", bool).put("any", True)  # For `forget`.
     return len(keys)
 
 

@@ -1,4 +1,4 @@
-"""One DuckDB file behind SQLAlchemy, with Arrow going in and out."""
+"""One DuckDB file and its text behind SQLAlchemy, with Arrow going in and out."""
 
 import shutil
 import time
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -14,20 +15,32 @@ import sqlalchemy as sa
 from duckdb_engine import ConnectionWrapper
 
 from judgewatch.model.errors import UnavailableError
+from judgewatch.model.verdict import FREE_TEXT
 from judgewatch.store.dialect import naive_utc
 from judgewatch.store.durable import (
     move_into_place,
     remove_companions,
     remove_database,
     rewrite_draft,
+    text_folder,
 )
-from judgewatch.store.engine import STREAM_ROWS, Change, Engine, Queries, Query
+from judgewatch.store.engine import (
+    STREAM_ROWS,
+    STREAM_ROWS_WITH_TEXT,
+    Change,
+    Engine,
+    Queries,
+    Query,
+)
 from judgewatch.store.feed import Feed
 from judgewatch.store.shared_lock import Gate
+from judgewatch.store.tables import released_texts, verdicts
+from judgewatch.store.texts import TextFiles, numbered_columns, unnumbered_columns
 
 _IDLE_WAIT_SECONDS = 30
 _REOPEN_WAIT_SECONDS = 2
 _RETRY_WRITING_SECONDS = 3
+_ERASED_AT_ONCE = 20_000
 _CONFIG: dict[str, Any] = {
     # Pinned, so that upgrading the duckdb package never changes the file's format.
     "storage_compatibility_version": "v1.4.0",
@@ -49,8 +62,9 @@ _PASSING_FAULTS = (
 class Session(Queries):
     """One connection, inside one transaction."""
 
-    def __init__(self, connection: sa.Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: sa.Connection, texts: TextFiles) -> None:
+        self._connection, self._texts = connection, texts
+        self.wrote_text = self.released_text = False
         self._driver: Any = connection.connection.driver_connection
         self._feeds: dict[str, Feed] = connection.info.setdefault("feeds", {})
         self.wants_checkpoint = self.puts_off_merging = False
@@ -61,13 +75,70 @@ class Session(Queries):
         return result.freeze()() if result.returns_rows else result
 
     def change(self, statement: Change) -> int:
+        if isinstance(statement, sa.Delete) and statement.table is verdicts:
+            self._release_text(
+                sa.true() if statement.whereclause is None else statement.whereclause
+            )
         return int(self.execute(statement).scalar_one())
 
+    def drop_text(self, which: sa.ColumnElement[bool]) -> int:
+        self._release_text(which)
+        return super().drop_text(which)
+
+    def _release_text(self, which: sa.ColumnElement[bool]) -> None:
+        numbers = sa.select(sa.func.unnest(sa.func.list_value(*verdicts.c[*FREE_TEXT])).label("n"))
+        number = numbers.where(which).subquery().c.n
+        held = sa.select(number).where(number.is_not(None)).distinct()
+        self.execute(released_texts.insert().from_select(["number"], held))
+        self.released_text = True
+
+    def erase_released_text(self) -> bool:
+        """Erase some of the released texts that no verdict shares. False: none was left."""
+        texts, number = self._writable_texts(), released_texts.c.number
+        some = self.arrow(sa.select(number).distinct().order_by(number).limit(_ERASED_AT_ONCE))
+        if not (numbers := some["number"].to_pylist()):
+            return False
+        with self.bound("released", some) as released:
+            shared = (
+                sa.select(column.label("number")).where(
+                    column.between(sa.literal(numbers[0]), sa.literal(numbers[-1])),
+                    column.in_(sa.select(released)),
+                )
+                for column in verdicts.c[*FREE_TEXT]
+            )
+            kept = self.arrow(sa.union(*shared))["number"].to_pylist()
+        texts.erase(set(numbers) - set(kept))
+        self.execute(released_texts.delete().where(number <= numbers[-1]))
+        return True
+
+    def _writable_texts(self) -> TextFiles:
+        self.wrote_text = True
+        if self._texts.needs_recovery:
+            columns = (*verdicts.c[*FREE_TEXT], released_texts.c.number)
+            highest = (self.tuples(sa.select(sa.func.max(column)))[0][0] for column in columns)
+            self._texts.recover(max(number or 0 for number in highest) + 1)
+        return self._texts
+
     def arrow(self, query: Query) -> pa.Table:
-        return self._relation(query).to_arrow_table()
+        return self._texts.with_text(self._relation(query).to_arrow_table())
 
     def reader(self, query: Query) -> pa.RecordBatchReader:
-        return self._relation(query).to_arrow_reader(STREAM_ROWS)
+        stored = self.stored_rows(query, STREAM_ROWS)
+        if not numbered_columns(stored.schema):
+            return stored
+        tables = (
+            self._texts.with_text(pa.table(batch.slice(start, STREAM_ROWS_WITH_TEXT)))
+            for batch in stored
+            for start in range(0, len(batch), STREAM_ROWS_WITH_TEXT)
+        )
+        return pa.RecordBatchReader.from_batches(
+            self._texts.with_text(stored.schema.empty_table()).schema,
+            (batch for table in tables for batch in table.to_batches()),
+        )
+
+    def stored_rows(self, query: Query, at_once: int) -> pa.RecordBatchReader:
+        """As `reader`, but with the numbers of texts left as they are."""
+        return self._relation(query).to_arrow_reader(at_once)
 
     @contextmanager
     def bound(self, name: str, table: pa.Table) -> Iterator[sa.TableClause]:
@@ -82,6 +153,8 @@ class Session(Queries):
             self.execute(sa.schema.CreateTableAs(sa.select(shape), name))
 
     def append(self, target: sa.TableClause, rows: pa.Table) -> None:
+        if target is verdicts and unnumbered_columns(rows.schema):
+            rows = self._writable_texts().with_numbers(rows)
         feed = self._feeds.get(target.name)
         if feed is None or feed.schema != rows.schema:
             feed = self._feeds[target.name] = Feed(self._driver, target, rows.schema)
@@ -100,6 +173,10 @@ class Database(Engine):
         super().__init__()
         self.path = path
         self._read_only = read_only
+        self._temporary = ExitStack()
+        beside = path or Path(self._temporary.enter_context(TemporaryDirectory()), "store")
+        self.texts = TextFiles(text_folder(beside))
+        self._long_reads: set[object] = set()
         self._gate = Gate()
         self._unwritable: duckdb.Error | None = None  # Why it is open only for reading.
         self._retry_at = 0.0
@@ -119,6 +196,10 @@ class Database(Engine):
         )
 
     def close(self) -> None:
+        self._disconnect()
+        self._temporary.close()
+
+    def _disconnect(self) -> None:
         self.streams.end_idle()
         self._engine.dispose()
         self._instance.close()
@@ -133,15 +214,31 @@ class Database(Engine):
             with suppress(UnavailableError):
                 self._reopen()
         with self._gate.shared(), self._worded_faults(), self._engine.connect() as connection:
-            known = connection.info
+            known, session = connection.info, Session(connection, self.texts)
             try:
                 with ExitStack() as after_commit, connection.begin():
-                    yield (session := Session(connection))
+                    yield session
                     if session.wants_checkpoint:
                         after_commit.enter_context(self._checkpointing(session.puts_off_merging))
             except BaseException:
                 known.clear()  # The rollback took the views that were made.
+                if session.wrote_text:
+                    self.texts.needs_recovery = True
                 raise
+
+    @contextmanager
+    def long_read(self) -> Iterator[Session]:
+        """No text is erased meanwhile, so it finds the text of every verdict that it sees."""
+        self._long_reads.add(reader := object())
+        try:
+            with self.session() as session:
+                yield session
+        finally:
+            self._long_reads.remove(reader)
+
+    @property
+    def is_being_read(self) -> bool:
+        return bool(self._long_reads)
 
     @contextmanager
     def _checkpointing(self, puts_off_merging: bool) -> Iterator[None]:
@@ -181,12 +278,10 @@ class Database(Engine):
                 self._copy_to(draft)
                 shutil.copymode(self.path, draft)
                 self._is_broken = True  # Until it is open again.
-                self.close()
+                self._disconnect()
                 remove_companions(self.path)
                 move_into_place(draft, self.path)
                 self._open(read_only=False)
-            except OSError as error:
-                raise _unavailable(error) from error
             finally:
                 remove_database(draft)
 
@@ -207,6 +302,8 @@ class Database(Engine):
     def _worded_faults(self) -> Iterator[None]:
         try:
             yield
+        except OSError as error:
+            raise _unavailable(error) from error
         except (duckdb.Error, sa.exc.DBAPIError) as error:
             cause = error.orig if isinstance(error, sa.exc.DBAPIError) else error
             if self._unwritable and "read-only" in str(cause):
@@ -227,7 +324,7 @@ class Database(Engine):
             if not (self._is_broken or self._unwritable):
                 return
             self._is_broken = True
-            self.close()
+            self._disconnect()
             try:
                 self._open(self._read_only)
                 self._unwritable = None

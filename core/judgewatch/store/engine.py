@@ -9,11 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
 
+from judgewatch.model.verdict import FREE_TEXT
 from judgewatch.store.streams import Streams
+from judgewatch.store.tables import verdicts
 
 Query = sa.sql.expression.SelectBase
 Change = sa.Update | sa.Delete
 STREAM_ROWS = 20_000
+STREAM_ROWS_WITH_TEXT = 2048
 
 
 class Queries(ABC):
@@ -31,6 +34,10 @@ class Queries(ABC):
     def bound(self, name: str, table: pa.Table) -> AbstractContextManager[sa.TableClause]:
         """Make an Arrow table usable in this session's queries."""
 
+    def drop_text(self, which: sa.ColumnElement[bool]) -> int:
+        """Take the text from some verdicts, and count them."""
+        return self.change(verdicts.update().where(which).values(dict.fromkeys(FREE_TEXT)))
+
     def frame(self, query: Query) -> pd.DataFrame:
         return with_utc(self.arrow(query)).to_pandas()
 
@@ -47,6 +54,9 @@ class Engine(ABC):
     @abstractmethod
     def session(self) -> AbstractContextManager[Queries]:
         """A fault that may pass is raised as `UnavailableError`."""
+
+    def long_read(self) -> AbstractContextManager[Queries]:
+        return self.session()
 
     def frame(self, query: Query) -> pd.DataFrame:
         with self.session() as session:
@@ -68,7 +78,7 @@ class Engine(ABC):
             schema = with_utc(session.arrow(sa.select(query.subquery()).limit(0))).schema
 
         def pieces() -> Generator[pa.RecordBatch, None, None]:
-            with self.session() as session:
+            with self.long_read() as session:
                 for piece in session.reader(query):
                     yield piece.cast(schema)
 

@@ -4,37 +4,18 @@ A row carries the import that first brought it. A later import that holds it too
 and inherits the row when the first one is undone.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
 
-from judgewatch.store.database import Database
 from judgewatch.store.engine import Engine, Queries
 from judgewatch.store.tables import import_claims, labels, verdicts
 from judgewatch.store.verdicts import VerdictStore
 
-_IMPORT_MEMORY = "300MB"
 _claims = import_claims.c
 VERDICT_ID, LABEL_ID = verdicts.c.verdict_id, labels.c.label_id
-
-
-@contextmanager
-def small_cache(database: Database) -> Iterator[None]:
-    """DuckDB keeps all that it writes in memory, up to its limit. An import needs little of it."""
-    usual = database.scalar(sa.select(sa.func.current_setting("memory_limit")))
-    _limit_memory(database, _IMPORT_MEMORY)
-    try:
-        yield
-    finally:
-        _limit_memory(database, usual)
-
-
-def _limit_memory(database: Database, size: str) -> None:
-    with database.session() as session:
-        session.execute(sa.text(f"SET memory_limit = '{size}'"))
 
 
 def claim(

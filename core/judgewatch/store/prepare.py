@@ -24,7 +24,7 @@ _NO_ROWS = pa.RecordBatch.from_pylist([], VERDICT_SCHEMA)
 _NAMES = [
     field.name
     for field in VERDICT_SCHEMA
-    if field.type == pa.string() and field.name not in (*FREE_TEXT, "categories")
+    if field.type == pa.string() and field.name not in (*FREE_TEXT, "categories", "dimensions")
 ]
 
 
@@ -37,7 +37,7 @@ def prepared(table: pa.Table, content: ContentSettings, arrival: datetime) -> pa
     _apply_policy(columns, content)
     _clean(columns)
     _mend_times(columns, arrival)
-    for name in ("score", "latency_ms", "weight"):
+    for name in ("score", "latency_ms", "weight", "cost_usd"):
         if _has_values(columns[name]):
             columns[name] = pc.if_else(pc.is_finite(columns[name]), columns[name], None)
     return pa.table(columns, schema=VERDICT_SCHEMA)
@@ -61,14 +61,18 @@ def _mapped(column: pa.Array, change: Callable[[str], str]) -> pa.Array:
 def _fingerprint_content(columns: dict[str, pa.Array]) -> None:
     """Taken before cutting and redaction, so that both still tell contents apart."""
     if _has_values(content := columns["content"]):
-        hashes = _mapped(content, hash_of_content)
-        columns["content_hash"] = pc.coalesce(columns["content_hash"], hashes)
+        given = columns["content_hash"]
+        if given.null_count:
+            unhashed = pc.if_else(given.is_null(), content, None) if _has_values(given) else content
+            distinct = unhashed.dictionary_encode()  # Several monitors judge the same text.
+            hashes = _mapped(distinct.dictionary, hash_of_content).take(distinct.indices)
+            columns["content_hash"] = pc.coalesce(given, hashes)
         columns["content_length"] = pc.coalesce(columns["content_length"], pc.utf8_length(content))
 
 
 def _apply_policy(columns: dict[str, pa.Array], policy: ContentSettings) -> None:
     if policy.store == "none":
-        for name in ("content", "user_input"):
+        for name in FREE_TEXT:
             columns[name] = pa.nulls(len(columns[name]), pa.string())
     for pattern in policy.redact:
         for name in FREE_TEXT:

@@ -7,21 +7,18 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import sqlalchemy as sa
 
-from judgewatch.model.verdict import FREE_TEXT
 from judgewatch.store.dialect import Expression, naive_utc
 from judgewatch.store.engine import Engine, Queries
 from judgewatch.store.expired import Span, during
 from judgewatch.store.state import StateStore
-from judgewatch.store.tables import labels, parent_rulings, verdicts
+from judgewatch.store.tables import HAS_TEXT, labels, parent_rulings, verdicts
 from judgewatch.store.verdicts import VerdictStore
 from judgewatch.store.writer import ALWAYS
 
 # Ingest waits for one step at most.
 STEP_ROWS = 25_000
 _v = verdicts.c
-_HAS_TEXT = sa.or_(*(_v[name].is_not(None) for name in FREE_TEXT))
 _HAS_OWN_TIME = sa.not_(_v.clock_trouble)
-_NO_TEXT = dict.fromkeys(FREE_TEXT)
 
 
 @dataclass(frozen=True)
@@ -54,13 +51,13 @@ def remove_some_verdicts(store: VerdictStore, old: Old) -> int:
 
 def remove_some_text(store: VerdictStore, old: Old) -> int:
     with store.amending() as (session, touched), session.bound("kept", _ids(old.kept)) as kept:
-        due = old.among(kept) & _HAS_TEXT
-        if step := _next_step(store, session, old, kept, _HAS_TEXT):
+        due = old.among(kept) & HAS_TEXT
+        if step := _next_step(store, session, old, kept, HAS_TEXT):
             due &= during(step)
         else:  # An undated verdict is as old as its arrival.
             due &= _v.time.is_(None) & (_v.received_at < naive_utc(old.dated_before))
             due &= _v.verdict_id.in_(sa.select(_v.verdict_id).where(due).limit(STEP_ROWS))
-        if count := session.change(verdicts.update().where(due).values(_NO_TEXT)):
+        if count := session.drop_text(due):
             touched.append(step[0] if step else ALWAYS)
         return count
 
@@ -96,8 +93,7 @@ def erase_text(store: VerdictStore, verdict_ids: Collection[str]) -> int:
         session.bound("erased", _ids(verdict_ids)) as erased,
     ):
         touched.append(ALWAYS)
-        its = verdicts.update().where(_v.verdict_id.in_(sa.select(erased)), _HAS_TEXT)
-        return session.change(its.values(_NO_TEXT))
+        return session.drop_text(_v.verdict_id.in_(sa.select(erased)) & HAS_TEXT)
 
 
 def erase_notes(state: StateStore, label_ids: Collection[str]) -> int:
@@ -109,7 +105,7 @@ def erase_notes(state: StateStore, label_ids: Collection[str]) -> int:
 def have_text(database: Engine, verdict_ids: Iterable[str]) -> dict[str, bool]:
     """For each of these verdicts that is stored, whether any of its text is."""
     with database.session() as session, session.bound("sought", _ids(verdict_ids)) as sought:
-        query = sa.select(_v.verdict_id, _HAS_TEXT).where(_v.verdict_id.in_(sa.select(sought)))
+        query = sa.select(_v.verdict_id, HAS_TEXT).where(_v.verdict_id.in_(sa.select(sought)))
         return dict(session.tuples(query))
 
 

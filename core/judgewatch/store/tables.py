@@ -1,11 +1,12 @@
-"""The tables of the current format. A change here needs a step in `migrations`."""
+"""The tables of the current format. A change here needs a new `migrations.FORMAT`."""
 
 from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
+from duckdb_engine.datatypes import UBigInteger
 
-from judgewatch.model.verdict import VERDICT_SCHEMA
+from judgewatch.model.verdict import FREE_TEXT, VERDICT_SCHEMA
 
 metadata = sa.MetaData()
 
@@ -39,6 +40,13 @@ STORED_SCHEMA = pa.schema(
     ]
 )
 verdicts = table_of("verdicts", STORED_SCHEMA)
+# DuckDB holds a text's number in `texts`, and a session puts the text in its place in each result.
+# So a query may select these columns or test them for null, but not compute on them.
+for _name in FREE_TEXT:
+    verdicts.c[_name].type = sa.String().with_variant(UBigInteger(), "duckdb")
+HAS_TEXT = sa.or_(*(verdicts.c[name].is_not(None) for name in FREE_TEXT))
+# Texts that a verdict has let go of. Each is erased unless another verdict shares it.
+released_texts = sa.Table("released_texts", metadata, sa.Column("number", UBigInteger))
 
 # The first of these that a verdict has names its request.
 ITEM_KEYS = ("item_id", "judged_span_id", "span_id", "trace_id", "verdict_id")

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.sql.visitors import iterate
 
 from judgewatch.model.calendar import Grain, now
+from judgewatch.model.errors import UnavailableError
 from judgewatch.model.scope import ALL_ENVIRONMENTS, FILTERS, NOT_SET, Scope
 from judgewatch.model.verdict import pack_categories
 from judgewatch.settings.schema import Settings
@@ -83,7 +84,9 @@ class VerdictStore(VerdictWriter):
         return None
 
     def purge(self) -> None:
-        """Leave nothing that was removed in any file outside the folder."""
+        """Leave nothing that was removed in any file but DuckDB's own."""
+        if not self.erase_released_text():
+            raise UnavailableError("An export or a backup is running. Try again when it ends.")
 
     def select(self, scope: Scope, *columns: Any) -> Select:
         """Start a query on the verdicts in scope; run it through `database`."""

@@ -184,6 +184,16 @@ class VerdictWriter:
         """Merge the rollup rows that were appended since the last time."""
         with self.transaction() as (session, _):
             self.keeper.compact(session)
+        self.erase_released_text()
+
+    def erase_released_text(self) -> bool:
+        """Erase the text that no verdict has any more. False: a backup or export may need it."""
+        while True:
+            with self._lock, self.local.session() as session:
+                if self.local.is_being_read:
+                    return False
+                if not session.erase_released_text():
+                    return True
 
     def transaction(self) -> AbstractContextManager[tuple[Session, list[datetime]]]:
         """The caller lists the earliest times that it touches."""
@@ -203,6 +213,8 @@ class VerdictWriter:
             finally:  # On a full disk a commit may report a failure and yet be stored.
                 is_only_appended = len(touched) == len(appended) == 1
                 self._note_change(touched, appended[0] if is_only_appended else None)
+        if session.released_text:
+            self.erase_released_text()
 
     def _note_change(self, touched: list[datetime], appended: pa.Table | None = None) -> None:
         if touched:

@@ -1,4 +1,4 @@
-"""A backup on disk: a zip of Parquet files, with the settings and a manifest."""
+"""A backup on disk: a zip of Parquet files and text files, with the settings and a manifest."""
 
 import os
 import tempfile
@@ -17,13 +17,20 @@ from judgewatch.admin.backup.contents import (
     MANIFEST_NAME,
     SETTINGS_NAME,
     TABLES,
+    TEXTS,
     Manifest,
 )
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.runtime.folder import Folder
-from judgewatch.store import snapshot
-from judgewatch.store.durable import move_into_place, remove_database, rewrite_draft
-from judgewatch.store.migrations import current_format, open_database
+from judgewatch.store.durable import (
+    move_into_place,
+    remove_database,
+    replace_store,
+    rewrite_draft,
+    text_folder,
+)
+from judgewatch.store.migrations import FORMAT, build
+from judgewatch.store.texts import TextFiles
 
 # What a restore that was cut short, or a look at the empty folder, may have left.
 _HARMLESS = {"judgewatch.lock", "lost+found"}
@@ -56,13 +63,15 @@ def check_backup(path: Path) -> Manifest:
         for table, body in _pieces(archive):
             rows[table] += pq.read_metadata(body).num_rows
         _compare(rows, manifest)
+        for _ in _text_files(archive, manifest):
+            pass
     return manifest
 
 
 def restore_backup(path: Path, folder: Folder) -> Manifest:
     """The store gets its name last, so a restore that is cut short leaves none."""
     with _opened(path) as (archive, manifest):
-        if manifest.format > current_format():
+        if manifest.format > FORMAT:
             raise JudgewatchError(
                 f"{path} is from judgewatch {manifest.release}, whose format is newer than this"
                 " release reads. Upgrade judgewatch, then restore it."
@@ -70,13 +79,15 @@ def restore_backup(path: Path, folder: Folder) -> Manifest:
         settings = archive.read(SETTINGS_NAME) if SETTINGS_NAME in archive.namelist() else None
         with _empty(folder) as draft:
             tables = ((name, pq.read_table(body)) for name, body in _pieces(archive))
-            _compare(snapshot.build(draft, tables), manifest)
+            _compare(build(draft, tables), manifest)
+            texts = TextFiles(text_folder(draft))
+            for start, content in _text_files(archive, manifest):
+                texts.add_file(start, content)
             if settings is not None:
                 folder.settings_file.write_bytes(settings)
             if manifest.simulated:
                 folder.demo_mark.touch()
-            move_into_place(draft, folder.store)
-            open_database(folder.store).close()
+            replace_store(draft, folder.store)
     return manifest
 
 
@@ -99,6 +110,14 @@ def _pieces(archive: ZipFile) -> Iterator[tuple[str, pa.BufferReader]]:
             yield name.split("/")[1], pa.BufferReader(archive.read(name))
 
 
+def _text_files(archive: ZipFile, manifest: Manifest) -> Iterator[tuple[int, bytes]]:
+    names = [name for name in archive.namelist() if name.startswith(TEXTS)]
+    if len(names) != manifest.text_files:
+        raise ValueError(f"it has {len(names):,} text files, not {manifest.text_files:,}")
+    for name in names:
+        yield int(name.removeprefix(TEXTS)), archive.read(name)
+
+
 def _compare(rows: dict[str, int], manifest: Manifest) -> None:
     for table, expected in manifest.rows.items():
         if rows.get(table) != expected:
@@ -118,6 +137,7 @@ def _empty(folder: Folder) -> Iterator[Path]:
         found = {file.name for file in folder.path.iterdir()} if folder.path.is_dir() else set()
         if draft.name in found:
             found -= {folder.settings_file.name, folder.demo_mark.name}
+            found -= {text_folder(draft).name, text_folder(folder.store).name}
         return any(not name.startswith(draft.name) for name in found - _HARMLESS)
 
     # Before locking, so that a folder that is refused stays untouched; after, against a race.

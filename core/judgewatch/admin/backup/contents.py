@@ -1,7 +1,7 @@
 """What a backup holds, streamed as named files so that no operation takes a path."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from importlib.metadata import version
 
@@ -15,12 +15,11 @@ from judgewatch.model.text import counted
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store import snapshot
-from judgewatch.store.migrations import current_format
+from judgewatch.store.migrations import FORMAT, pieces, row_counts
 
 MANIFEST_NAME = "manifest.json"
 SETTINGS_NAME = "judgewatch.toml"
-TABLES = "tables/"
+TABLES, TEXTS = "tables/", "texts/"
 _HEADLINE_TABLES = ("verdicts", "labels", "expired_counts")
 _FILES = pa.schema([("name", pa.string()), ("body", pa.large_binary())])
 
@@ -32,6 +31,7 @@ class Manifest:
     taken_at: datetime
     simulated: bool
     rows: dict[str, int]  # By table.
+    text_files: int = 0
     clustered: bool = False
 
     @property
@@ -59,17 +59,20 @@ def backup_files(ws: Workspace) -> pa.RecordBatchReader:
 def _files(ws: Workspace, folder: Folder) -> Generator[tuple[str, bytes], None, None]:
     if folder.settings_file.exists():
         yield SETTINGS_NAME, folder.settings_file.read_bytes()
-    with ws.database.session() as session:
+    with ws.database.long_read() as session:
         manifest = Manifest(
             release=version("judgewatch"),
-            format=current_format(),
+            format=FORMAT,
             taken_at=now(),
             simulated=folder.demo_mark.exists(),
-            rows=snapshot.row_counts(session),
+            rows=row_counts(session),
             clustered=not ws.verdicts.is_in_file,
         )
-        for number, (table, piece) in enumerate(snapshot.pieces(session)):
+        for number, (table, piece) in enumerate(pieces(session)):
             sink = pa.BufferOutputStream()
             pq.write_table(piece, sink, compression="zstd")
             yield f"{TABLES}{table}/{number:06}.parquet", sink.getvalue().to_pybytes()
+        for start, content in ws.database.texts.files():
+            yield f"{TEXTS}{start}", content
+            manifest = replace(manifest, text_files=manifest.text_files + 1)
     yield MANIFEST_NAME, MANIFEST.dump_json(manifest, indent=2)

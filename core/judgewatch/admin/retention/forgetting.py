@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from judgewatch.admin.imports import Import
 from judgewatch.agreement.queries import verdicts_on_items_of
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UnavailableError, UsageError
 from judgewatch.model.label import Label
 from judgewatch.remedies.canaries import StoredRun
 from judgewatch.remedies.exemplars import Exemplar
-from judgewatch.remedies.replayed import answer_records
+from judgewatch.remedies.replayed import answer_records, candidate_records
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import retention as queries
@@ -43,7 +44,8 @@ class Forgotten:
 def forget(ws: Workspace, key: str, rewrite: bool | None = None) -> Forgotten:
     """`key` is an item, span, trace or verdict id. Asking again finishes one that was cut short.
 
-    The file is then rewritten, unless `rewrite` is false. Where that would keep a server's
+    The verdicts' text leaves its files at once. Notes, exemplars and replays are in the DuckDB
+    file, which is then rewritten unless `rewrite` is false. Where that would keep a server's
     senders waiting too long, `rewrite` must be true.
     """
     if not (key := key.strip()):
@@ -78,11 +80,12 @@ def forget(ws: Workspace, key: str, rewrite: bool | None = None) -> Forgotten:
     )
     if rewrite is False or not (rewrite or ws.verdicts.is_in_file):
         return done
-    if not (rewrite or _is_quick(ws)):
-        return replace(done, rewrite_problem=_TOO_SLOW)
     try:
         ws.verdicts.purge()
-        ws.database.rewrite()
+        if rewrite or _is_quick(ws):
+            ws.database.rewrite()
+        elif labels or exemplars or _may_be_quoted(ws):
+            return replace(done, rewrite_problem=_TOO_SLOW)
     except UnavailableError as error:
         return replace(done, rewrite_problem=str(error))
     return replace(done, rewritten=True)
@@ -94,6 +97,17 @@ def _as_hex_id(key: str) -> str | None:
 
 def _is_quick(ws: Workspace) -> bool:
     return not (ws.serving and ws.folder and ws.folder.store.stat().st_size > QUICK_REWRITE_BYTES)
+
+
+def _may_be_quoted(ws: Workspace) -> bool:
+    """By a replay, an exemplar or a label that is gone, but not yet from the file's free space."""
+    exemplars = ws.state.collection("exemplar", Exemplar).all().values()
+    imports = ws.state.collection("import", Import).all().values()
+    return (
+        bool(candidate_records(ws).all() or ws.state.collection("deleted_replay", bool).all())
+        or any(one.removed_at for one in exemplars)
+        or any(one.status == "undone" for one in imports)
+    )
 
 
 def _labels_on(ws: Workspace, key: str, found: pd.DataFrame) -> list[str]:

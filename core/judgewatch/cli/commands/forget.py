@@ -15,7 +15,8 @@ from judgewatch.model.text import counted
     "--rewrite/--no-rewrite",
     default=None,
     help="Rewrite the store's file, so that no old copy stays in it. Senders wait meanwhile."
-    " [default: yes, but a cluster or a server with a store of over 100 MB needs the flag]",
+    " [default: yes. A cluster needs the flag, and so does a server with a file of over 100 MB if"
+    " a note, an exemplar or a replay may quote the text]",
 )
 @json_option
 @with_session
@@ -45,7 +46,7 @@ def _describe(done: Forgotten) -> None:
     nothing = "No text was left to erase." if done.items else "No verdict has that id."
     print_line(f"Erased the text of {held}{several}." if held else nothing)
     print_line(
-        "The store's file was rewritten, so it holds no old copy."
+        "The store holds no old copy."
         if done.rewritten
         else "No query returns it, but old copies stay in the store's file until it is rewritten."
     )

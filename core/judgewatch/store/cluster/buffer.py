@@ -45,6 +45,8 @@ class Buffer:
         self._most_bytes = most_bytes
         self._lock = threading.Lock()
         with self._database.session() as session:
+            # FSST takes many seconds over long texts, in a checkpoint that senders wait for.
+            session.execute(sa.text("SET disabled_compression_methods = 'dict_fsst,fsst'"))
             self.id = read_fact(session, "receiver") or uuid4().hex[:8]
             write_fact(session, "receiver", self.id)
         self._commits: dict[int, _Commit] = {}

@@ -60,8 +60,8 @@ class Inbox:
                     break
                 for file in files:
                     with storage.new_input(file.file_path).open() as stream:
-                        piece = pq.ParquetFile(stream).read(ARRIVAL_SCHEMA.names)
-                    pieces.append(piece.cast(ARRIVAL_SCHEMA))
+                        piece = pq.ParquetFile(stream).read()
+                    pieces.append(_as_arrivals(piece))
                     rows, size = rows + piece.num_rows, size + piece.nbytes
                 taken += files
         return pa.concat_tables(pieces), taken
@@ -92,6 +92,15 @@ class Inbox:
         entries = (entry for listed in self._manifests.values() for entry in listed)
         in_order = sorted(entries, key=lambda entry: entry.sequence_number or 0)
         return [e.data_file for e in in_order if e.data_file.content == DataFileContent.DATA]
+
+
+def _as_arrivals(rows: pa.Table) -> pa.Table:
+    """A shipment from an older release lacks the newer columns."""
+    columns = [
+        rows[field.name] if field.name in rows.column_names else pa.nulls(len(rows), field.type)
+        for field in ARRIVAL_SCHEMA
+    ]
+    return pa.table(columns, ARRIVAL_SCHEMA.names).cast(ARRIVAL_SCHEMA)
 
 
 def _number(file: DataFile) -> int:

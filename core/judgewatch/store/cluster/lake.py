@@ -25,12 +25,12 @@ from judgewatch.settings.cluster import ClusterSettings
 from judgewatch.store.cluster.shipment import ARRIVAL_SCHEMA
 from judgewatch.store.tables import STORED_SCHEMA
 
-FORMAT = 1
+FORMAT = 2  # It added `dimensions`, `cost_usd` and `item_id_is_response_id`.
 ARRIVALS, VERDICTS = "arrivals", "verdicts"
 SHIPMENT = "shipment"
 # `kept` sets apart what retention spares, so that the rest of a day goes as whole files.
 LAKE_SCHEMA = STORED_SCHEMA.append(pa.field("kept", pa.bool_()))
-_SHIPPED_SCHEMA = ARRIVAL_SCHEMA.append(pa.field(SHIPMENT, pa.int64()))
+_SCHEMAS = {VERDICTS: LAKE_SCHEMA, ARRIVALS: ARRIVAL_SCHEMA.append(pa.field(SHIPMENT, pa.int64()))}
 _SCRATCH = "scratch_"
 _SCRATCH_SECONDS = 86_400
 _MERGING = "commit.manifest-merge.enabled"
@@ -100,6 +100,18 @@ class Lake:
             raise JudgewatchError(f"{place} is from a newer release. Upgrade judgewatch.")
         if table.properties.get(_MERGING) != "false":
             raise JudgewatchError(f"Compacting {place} could lose rows. Set its {_MERGING}=false.")
+        return table if int(found) == FORMAT else self._upgraded(name, table)
+
+    def _upgraded(self, name: str, table: Table) -> Table:
+        """Add the new columns, in one commit that rewrites no file."""
+        with self.reaching():
+            # If another program was first, this commit is not needed.
+            with suppress(CommitFailedException), table.transaction() as change:
+                with change.update_schema() as schema:
+                    schema.union_by_name(_SCHEMAS[name])
+                change.set_properties({"judgewatch.format": str(FORMAT)})
+            if table.refresh().properties["judgewatch.format"] != str(FORMAT):
+                raise UnavailableError(f"{name} changed while it was being upgraded. Try again.")
         return table
 
     @contextmanager
@@ -143,7 +155,7 @@ class Lake:
         catalog, place = self._connected(), (self.settings.namespace, name)
         with suppress(NamespaceAlreadyExistsError):
             catalog.create_namespace(self.settings.namespace)
-        schema = LAKE_SCHEMA if name == VERDICTS else _SHIPPED_SCHEMA
+        schema = _SCHEMAS[name]
         with (
             suppress(TableAlreadyExistsError, CommitFailedException),  # Another was first.
             catalog.create_table_transaction(place, schema, properties=_PROPERTIES) as table,

@@ -11,7 +11,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from judgewatch.model.errors import JudgewatchError
-from judgewatch.model.verdict import FREE_TEXT, stable_id
+from judgewatch.model.verdict import stable_id
 from judgewatch.settings.cluster import ClusterSettings
 from judgewatch.store.cluster import awaiting
 from judgewatch.store.cluster.appending import ShortHistory
@@ -21,23 +21,23 @@ from judgewatch.store.cluster.ownership import Ownership
 from judgewatch.store.cluster.recount import all_slots, counted_in_lake, miscounted, runs_of
 from judgewatch.store.cluster.trino_engine import Trino
 from judgewatch.store.database import Database, Session
-from judgewatch.store.dialect import number, row_number_of, whole_sum
+from judgewatch.store.dialect import row_number_of
 from judgewatch.store.migrations import (
     CLUSTER_FACT,
     COLLECTED_FACT,
+    FORMAT,
     MOVE_FACT,
-    current_format,
     open_database,
     read_fact,
+    row_counts,
     stored_format,
     write_fact,
 )
 from judgewatch.store.rollups import SLOT_SECONDS
-from judgewatch.store.snapshot import row_counts
 from judgewatch.store.tables import ROLLED_BY, facts, labels, metadata, verdicts
 
 PIECE_ROWS = 500_000
-_PIECE_TEXT_BYTES = 256 * 2**20
+_PIECE_BYTES = 256 * 2**20
 _MOVED = "judgewatch.moved-rows"  # Set in the commit that appends them, so it is never wrong.
 # Every dimension by quarter hour would be nearly a row a verdict, which Trino sends slowly.
 _CHECKED = ((("monitor",), SLOT_SECONDS), (ROLLED_BY, 7 * 86_400))
@@ -81,7 +81,7 @@ def _for_reading(path: Path) -> Database:
     if not path.exists():
         raise JudgewatchError(f"{path.parent} holds no store. Name the data folder to move.")
     try:
-        if stored_format(path) != current_format():
+        if stored_format(path) != FORMAT:
             raise JudgewatchError(
                 f"{path} has an older format. Back it up, and open it once with any command."
             )
@@ -150,11 +150,15 @@ def _copy_verdicts(
 
 def _piece(old: Session, start: int) -> tuple[pa.Table, int]:
     """Fewer rows at a time where they hold much text."""
-    texts = (sa.func.coalesce(sa.func.strlen(verdicts.c[name]), 0) for name in FREE_TEXT)
-    size = sa.select(sa.func.coalesce(whole_sum(sum(texts, number(0))), 0))
-    ((text_bytes,),) = old.tuples(size.where(_ROW.between(start, start + PIECE_ROWS - 1)))
-    end = start + PIECE_ROWS // (1 + text_bytes // _PIECE_TEXT_BYTES)
-    return old.arrow(sa.select(verdicts).where(_ROW.between(start, end - 1))), end
+    end, size, taken = start + PIECE_ROWS, 0, []
+    query = sa.select(verdicts, _ROW.label("row")).where(_ROW.between(start, end - 1))
+    with closing(old.reader(query.order_by(_ROW))) as reader:
+        for batch in reader:
+            taken.append(batch)
+            if (size := size + batch.nbytes) >= _PIECE_BYTES:
+                end = batch["row"][-1].as_py() + 1
+                break
+        return pa.Table.from_batches(taken, reader.schema), end
 
 
 def _check(local: Database, trino: Trino, counts: dict[str, int]) -> None:
