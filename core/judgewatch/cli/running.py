@@ -76,14 +76,14 @@ class ServeFlags(ListenFlags):
     no_dashboard: bool
 
 
-class Feed(Protocol):
+class SimulatedTraffic(Protocol):
     """Traffic that the server sends to itself."""
 
     def catch_up(self, stop: threading.Event) -> None: ...
 
 
 def run_until_stopped(
-    folder: Folder, flags: ServeFlags, feed_for: Callable[[Server], Feed] | None = None
+    folder: Folder, flags: ServeFlags, feed_for: Callable[[Server], SimulatedTraffic] | None = None
 ) -> None:
     listening = flags.listening()
     tls, access = listening.tls, Access.from_environment(flags.host)

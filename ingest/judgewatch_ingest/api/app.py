@@ -16,7 +16,7 @@ from judgewatch.model.text import clean_text
 from judgewatch.runtime.client import LocalClient
 from judgewatch.runtime.workspace import Workspace
 from judgewatch_ingest.api.calls import call_route
-from judgewatch_ingest.api.files import routes as file_routes
+from judgewatch_ingest.api.files import file_routes
 from judgewatch_ingest.api.metrics import metrics_route
 from judgewatch_ingest.api.public import public_routes
 from judgewatch_ingest.otlp.access import Access

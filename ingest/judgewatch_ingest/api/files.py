@@ -36,7 +36,7 @@ _MEDIA_TYPES = {
 }
 
 
-def routes(client: Client) -> list[Route]:
+def file_routes(client: Client) -> list[Route]:
     kinds: tuple[Kind, ...] = ("verdicts", "labels")
     return [route(client, kind) for route in (_import_route, _export_route) for kind in kinds]
 

@@ -26,7 +26,6 @@ from judgewatch_ingest.otlp.reader_process import ReaderProcess
 from judgewatch_ingest.otlp.receiver import Receiver
 from judgewatch_ingest.server.ports import Listening, free_port, listen
 from judgewatch_ingest.server.routines import running_routines
-from judgewatch_ingest.server.tls import Tls
 
 _DRAIN_SECONDS = 10
 _FOLDER_WAIT_SECONDS = 15
@@ -52,15 +51,10 @@ def serving(folder: Folder, listening: Listening, access: Access) -> Iterator[Se
             name = f"{socket.gethostname()} (serve)"
             intake = stack.enter_context(closing(Forwarder(folder, name)))
         receiver = _receiver(stack, intake)
-        tls, url = listening.tls, listening.url(http.getsockname()[1])
-        address = ServerAddress(url, access.credential, tls.own_certificate if tls else None)
         app = http_app(workspace, receiver, access)
-        ports = _Ports(app, receiver, access, http, listening.bound(grpc_port), tls)
+        ports = _Ports(app, receiver, access, http, listening, grpc_port)
         stack.enter_context(running_routines(workspace))
-        # Published first: a command that comes now waits in the socket's backlog.
-        folder.publish_address(address)
-        stack.enter_context(ports.open())
-        stack.callback(folder.withdraw_address)
+        address = stack.enter_context(ports.open(folder))
         yield Server(workspace, address, grpc_port)
 
 
@@ -74,16 +68,9 @@ def receiving(
         http, grpc_port = _claim_ports(stack, listening)
         forwarder = stack.enter_context(closing(Forwarder(folder, name)))
         receiver = _receiver(stack, forwarder)
-        tls, url = listening.tls, listening.url(http.getsockname()[1])
         app = receiving_app(forwarder, receiver, access)
-        ports = _Ports(app, receiver, access, http, listening.bound(grpc_port), tls)
-        # So that a command or a second receiver on this folder is told what holds it.
-        folder.publish_address(
-            ServerAddress(url, access.credential, tls.own_certificate if tls else None)
-        )
-        stack.enter_context(ports.open())
-        stack.callback(folder.withdraw_address)
-        yield url, grpc_port
+        with _Ports(app, receiver, access, http, listening, grpc_port).open(folder) as address:
+            yield address.url, grpc_port
 
 
 def _receiver(stack: ExitStack, intake: Intake) -> Receiver:
@@ -123,11 +110,12 @@ class _Ports:
         receiver: Receiver,
         access: Access,
         http: socket.socket,
-        grpc: str,
-        tls: Tls | None,
+        listening: Listening,
+        grpc_port: int,
     ) -> None:
-        self._tls = tls
-        self._receiver, self._access, self._socket, self._grpc = receiver, access, http, grpc
+        self._tls = tls = listening.tls
+        self._receiver, self._access, self._socket = receiver, access, http
+        self._url, self._grpc = listening.url(http.getsockname()[1]), listening.bound(grpc_port)
         self._started: Future[None] = Future()
         self._http = uvicorn.Server(
             uvicorn.Config(
@@ -147,13 +135,19 @@ class _Ports:
         self._http.config.load()
 
     @contextmanager
-    def open(self) -> Iterator[None]:
+    def open(self, folder: Folder) -> Iterator[ServerAddress]:
+        certificate = self._tls.own_certificate if self._tls else None
+        # Published first: a command that comes now waits in the socket's backlog.
+        folder.publish_address(
+            address := ServerAddress(self._url, self._access.credential, certificate)
+        )
         thread = threading.Thread(target=self._loop, name="ports")
         thread.start()
         try:
             self._started.result()
-            yield
+            yield address
         finally:
+            folder.withdraw_address()
             self._http.should_exit = True
             thread.join()
 
