@@ -1,11 +1,14 @@
 """A real server whose disk fills, whose writer hangs, or whose processes are signalled."""
 
+import os
 import resource
 import signal
 import socket
+import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
+from itertools import count, cycle
 from pathlib import Path
 
 import grpc
@@ -13,7 +16,7 @@ import httpx
 import pytest
 
 from benchmarks.crashes import BATCH, items_of, recovered_items, request_body
-from tests.support.commands import ANY_PORTS, Served, child_of, eventually, has_ended, run
+from tests.support.commands import ANY_PORTS, PROGRAM, Served, child_of, eventually, has_ended, run
 from tests.support.otlp import PROTOBUF, post, span, totals, traces
 from tests.support.traffic import opened, store, verdicts
 
@@ -25,13 +28,17 @@ FAULTY = (
 import pathlib, sys, time
 from judgewatch.cli.main import main
 from judgewatch.store import database
+from judgewatch_ingest.otlp import receiver
 database._CONFIG["checkpoint_threshold"] = "500KB"
 stall = pathlib.Path(sys.argv[2].removeprefix("--data="), "stall")
 append = database.Session.append
 def hanging(session, table, rows):
+    patience = receiver.COMMIT_WAIT_SECONDS
     while table.name == "verdicts" and stall.exists():
         stall.with_name("stalled").touch()
+        receiver.COMMIT_WAIT_SECONDS = 0.2
         time.sleep(0.05)
+    receiver.COMMIT_WAIT_SECONDS = patience
     append(session, table, rows)
 database.Session.append = hanging
 main()
@@ -161,7 +168,41 @@ def test_a_port_in_use_is_named_with_its_flag(data, flag, refused_start):
     assert f"with {flag}." in said
 
 
-def test_sigterm_answers_the_requests_under_way(data, serve):
+def signalled_until_it_ends(process, kill=os.kill):
+    deadline, numbers = time.monotonic() + 60, cycle([signal.SIGTERM, signal.SIGINT])
+    while process.poll() is None:
+        assert time.monotonic() < deadline
+        kill(process.pid, next(numbers))
+        time.sleep(0.001)
+    return process.returncode
+
+
+def test_a_signal_that_interrupts_a_wait_for_one_cannot_deadlock():
+    script = """
+import signal
+from judgewatch.cli.running import _stop_on_signal
+stop = _stop_on_signal()
+with stop._cond:  # As inside stop.wait() or stop.set().
+    signal.raise_signal(signal.SIGTERM)
+    signal.raise_signal(signal.SIGTERM)
+assert stop.wait(30)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
+def test_signals_to_its_group_during_start_up_stop_a_demo(tmp_path):
+    data = tmp_path / "demo"
+    command = [*PROGRAM, "demo", f"--data={data}", *ANY_PORTS]
+    with subprocess.Popen(command, start_new_session=True) as process:
+        try:
+            eventually((data / "judgewatch.lock").exists)
+            assert signalled_until_it_ends(process, os.killpg) == 0
+        finally:
+            process.kill()
+    assert not list(data.glob("*.wal"))
+
+
+def test_signals_answer_the_requests_under_way(data, serve):
     served = serve(data, program=FAULTY)
     post(served, [span()])
     (data / "stall").touch()
@@ -180,8 +221,8 @@ def test_sigterm_answers_the_requests_under_way(data, serve):
         served.process.terminate()
         eventually(is_closed)
         (data / "stall").unlink()
+        assert signalled_until_it_ends(served.process) == 0
         assert answer.result().status_code == 200
-    assert served.process.wait(60) == 0
     assert not list(data.glob("*.wal"))
     assert recovered_items(data) > items_of(set(range(100)))
 

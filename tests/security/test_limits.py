@@ -3,7 +3,8 @@
 import gzip
 import io
 import zipfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 
 import grpc
 import pytest
@@ -14,6 +15,8 @@ from judgewatch.model.text import CUT_MARK, NAME_LIMIT, TEXT_LIMIT
 from judgewatch.model.verdict import OTHER
 from judgewatch.runtime.context import context
 from judgewatch.runtime.operations import name_of
+from judgewatch_ingest.otlp import parts
+from judgewatch_ingest.otlp.budget import REQUEST_LIMIT
 from judgewatch_ingest.otlp.decode import from_protobuf
 from tests.files.helpers import SAMPLES
 from tests.security.measuring import Usage
@@ -66,6 +69,17 @@ def bomb(form, times):
     return lambda: compress(bytes(8 * MIB)) * times, PROTOBUF | {"Content-Encoding": name}, SIZE
 
 
+def valued(tag, items):
+    """One span with one attribute, which is an array or a key-value list."""
+    return nested(b"\x0a\x01k" + nested(items, tag, 0x12), 0x4A, 0x12, 0x12, 0x0A)
+
+
+def json_array(items):
+    value = b'{"arrayValue":{"values":[' + items + b"1]}}"
+    return spans_json(b'{"attributes":[{"key":"k","value":' + value + b"}]},")
+
+
+VALUES = (400, "2,000,000 attributes and other values")
 SIZE, PARTS = (413, "over 128 MiB"), (400, "1,000,000 spans")
 REQUESTS = {
     "large": (lambda: bytes(128 * MIB + 1), PROTOBUF, SIZE),
@@ -88,9 +102,22 @@ REQUESTS = {
     "empty JSON spans": (
         lambda: spans_json(b"{}," * 1_100_000),
         JSON,
-        (400, "Send smaller batches"),
+        PARTS,
     ),
-    "JSON values": (lambda: spans_json(b"{}," * 20 * MIB), JSON, (400, "Send smaller batches")),
+    "JSON values": (lambda: spans_json(b"{}," * 20 * MIB), JSON, VALUES),
+    "empty attributes": (lambda: nested(b"\x4a\0" * 30 * MIB, 0x12, 0x12, 0x0A), PROTOBUF, VALUES),
+    "nested arrays, zipped": (
+        lambda: gzip.compress(valued(0x2A, nested(b"\x0a\0" * 50, 0x2A, 0x0A) * 500_000), 1),
+        PROTOBUF | {"Content-Encoding": "gzip"},
+        VALUES,
+    ),
+    "a key-value list with padded tags": (
+        lambda: valued(0x32, b"\x8a\0\0" * 10 * MIB),
+        PROTOBUF,
+        VALUES,
+    ),
+    "empty scopes": (lambda: nested(b"\x12\0" * 200_000, 0x0A), PROTOBUF, VALUES),
+    "a JSON array": (lambda: json_array(b"1," * 3 * MIB), JSON, VALUES),
     "deep JSON": (lambda: b"[" * MIB, JSON, (400, "nested more than 64")),
 }
 
@@ -108,6 +135,26 @@ def test_a_large_ordinary_request_is_not_taken_for_a_crowded_one():
     one = traces([span(content="x" * 100_000), *(span() for _ in range(1000))])
     request = from_protobuf("traces", one.SerializeToString() * 20)
     assert len(request.resource_spans) == 20
+
+
+def test_the_fullest_batches_of_a_collector_are_within_the_limits():
+    fullest = span(**{f"app.key{n}": f"value {n}" for n in range(126)})
+    assert not parts.is_crowded(
+        nested(nested(fullest.SerializeToString(), 0x12) * 8192, 0x12, 0x0A)
+    )
+    longest = traces([span(content="word " * 3072, item_id="i" * 36)]).SerializeToString()
+    assert len(longest) * 8192 < REQUEST_LIMIT
+    embedding = valued(0x2A, (b"\x0a\x09\x21" + b"\x0a" * 8) * 3072)
+    assert not parts.is_crowded(embedding * 1024)
+    assert not parts.has_too_many_values(json_array(b'"a, \\"[b]\\", {c}, \\\\",' * 800_000))
+
+
+def test_an_outsize_import_is_refused_before_it_is_sent(served):
+    with capped(served), closing(HTTPConnection("127.0.0.1", served.http.base_url.port)) as sender:
+        sender.request("POST", "/api/v1/import/verdicts", headers={"Content-Length": 2**31 + 1})
+        reply = sender.getresponse()
+        assert reply.status == 413
+        assert b"over 2,048 MiB. Nothing was stored. Split it" in reply.read()
 
 
 def test_a_gzip_bomb_over_grpc_is_refused(served):

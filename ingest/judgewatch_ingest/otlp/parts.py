@@ -151,7 +151,7 @@ class _Walk:
                 return
         elif kind == "array":
             if floats := _floats(body, at, end):
-                self._values += floats // 4  # Embeddings are long, and seldom read.
+                self._values += floats // 2  # Embeddings are long, and seldom read.
                 return
         elif kind in ("resource", "scope"):
             self._sources += 1
