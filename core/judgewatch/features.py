@@ -11,12 +11,13 @@ from judgewatch.detection.engine import CHECK_SECONDS
 from judgewatch.health.clocks import follow_senders_clocks
 from judgewatch.incidents.check import run_check
 from judgewatch.review.digest import send_digest
-from judgewatch.review.readiness import prepare_the_review
+from judgewatch.review.weekly import prepare_the_review
 from judgewatch.runtime.operations import Operation, Routine, operations_in
+from judgewatch.runtime.recall import renew_pages, renew_slow_answers
 
 # Each feature, and its modules that have an `@operation`.
 FEATURES = {
-    "runtime": ["context"],
+    "runtime": ["context", "recall"],
     "cluster": ["status"],
     "rates": ["browse", "catalog", "rates"],
     "causes": ["deploys"],
@@ -45,7 +46,9 @@ ROUTINES = (
     Routine(watch_the_checks, seconds=30),
     Routine(deliver_alerts, seconds=1),
     Routine(send_digest, seconds=30),
-    Routine(prepare_the_review, seconds=3600),
+    Routine(prepare_the_review, seconds=60),
+    Routine(renew_pages, seconds=1),
+    Routine(renew_slow_answers, seconds=10),
     Routine(follow_senders_clocks, seconds=15),
     Routine(apply_retention, seconds=2),
     Routine(upkeep.follow_settings_and_save_counts, seconds=2),

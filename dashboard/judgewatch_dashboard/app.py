@@ -6,7 +6,7 @@ from judgewatch.model.errors import JudgewatchError, UnavailableError
 from judgewatch_dashboard.widgets.address import TITLES, back_link, carry_filters
 from judgewatch_dashboard.widgets.login import may_enter, sign_in_page, signed_in_as
 from judgewatch_dashboard.widgets.person import keep_name
-from judgewatch_dashboard.widgets.server import refresh
+from judgewatch_dashboard.widgets.server import refresh, telling_the_age
 from judgewatch_dashboard.widgets.text import md
 
 st.set_page_config(layout="wide", page_icon=":material/balance:")
@@ -30,12 +30,14 @@ try:
         back_link()
         if known.simulated:
             st.badge("Simulated demo data", icon=":material/science:", color="gray")
+        age = st.empty()
         signed_in_as()
     if known.settings_problem:
         st.error(md(known.settings_problem), title="The edited settings are not in force")
     if known.cluster_warning:
         st.warning(md(known.cluster_warning), title="The newest figures are incomplete")
-    page.run()
+    with telling_the_age(age):
+        page.run()
 except UnavailableError as error:
     st.set_page_config(run_every=5)
     st.error(md(error), title="No figures can be shown just now")

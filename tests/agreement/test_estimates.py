@@ -8,7 +8,7 @@ from pytest import approx
 from judgewatch.agreement import wording
 from judgewatch.agreement.items import reviewed_items
 from judgewatch.agreement.labelled import labelled_verdicts
-from judgewatch.rates import lasting
+from tests.runtime.clock import as_large_and_served
 from tests.spot_checks.reviewing import ALL, cells, label, reviewed, row
 from tests.support.commands import run, run_json
 from tests.support.traffic import opened, store, verdicts
@@ -123,9 +123,7 @@ def test_published_studies_give_their_counts_and_kappas(study, reference_data, d
 
 def test_under_serve_a_slow_answer_overlooks_live_traffic_but_never_a_label(ws, monkeypatch):
     _, allows = reviewed(ws, (4, 1, 1, 4), allow=100)
-    ws.serving = True
-    monkeypatch.setattr(lasting, "_QUICK_SECONDS", 0)
-    monkeypatch.setattr(lasting, "_LEAST_KEPT_SECONDS", 300)
+    as_large_and_served(ws, monkeypatch)
     assert row(ws).allowed == 100
     store(ws, verdicts(allow=50))
     assert row(ws).allowed == 100

@@ -6,14 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from judgewatch.agreement import joined as joining
 from judgewatch.agreement import queries as labelled
 from judgewatch.agreement.joined import joined, policies_of
 from judgewatch.agreement.label_sources import VerdictsByKey
 from judgewatch.model.batch import Batch, ParentRuling
-from judgewatch.rates import catalog as coverage
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.tables import ITEM_KEYS
+from tests.runtime.clock import as_large_and_served
 from tests.spot_checks.reviewing import label, reviewed
 from tests.support.traffic import HOUR, MONDAY, store, verdict, verdicts
 
@@ -62,10 +61,7 @@ def test_a_late_ruling_reaches_the_join_though_it_comes_with_other_traffic(ws):
 
 def test_a_large_store_overlooks_a_new_category_but_not_on_a_labelled_item(ws, monkeypatch):
     _, allows = reviewed(ws, (2, 1, 1, 2), allow=600, category="old")
-    ws.serving = True
-    monkeypatch.setattr(coverage, "_VERDICTS_A_SECOND", 1)
-    monkeypatch.setattr(coverage, "_LONGEST_SECONDS", 600)
-    monkeypatch.setattr(joining, "_POLICY_SECONDS", 600)
+    as_large_and_served(ws, monkeypatch)
     joined(ws)
     known = joined(ws).policies
     store(ws, verdicts(1, category="new"))

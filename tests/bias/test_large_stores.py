@@ -8,12 +8,12 @@ import pytest
 from judgewatch.bias import survey
 from judgewatch.bias.findings import bias
 from judgewatch.model.scope import Scope
-from judgewatch.rates import lasting as lasting_module
-from judgewatch.rates.lasting import lasting
 from judgewatch.rates.recent import newest_of_all
 from judgewatch.remedies import pairs
 from judgewatch.remedies.compare import compare
+from judgewatch.runtime.cache import QUARTER_HOUR
 from tests.bias.judged import check, graded, judge, label, report, ruling
+from tests.runtime.clock import as_large_and_served
 from tests.support.traffic import HOUR, MONDAY, configure, store, verdicts
 
 DAY = timedelta(days=1)
@@ -65,13 +65,14 @@ def test_a_new_label_renews_its_own_monitors_report_and_no_other(ws):
 
 def test_live_traffic_is_overlooked_for_a_while_but_new_settings_are_not(ws, monkeypatch):
     def stored():
-        return lasting(ws, "count", lambda: int(ws.verdicts.counts(Scope())["allowed"].sum()))
+        return ws.cache.get(
+            "count", lambda: ws.verdicts.counts(Scope())["allowed"].sum(), QUARTER_HOUR
+        )
 
-    monkeypatch.setattr(lasting_module, "_VERDICTS_A_SECOND", 0.001)
     store(ws, verdicts(5))
     assert stored() == 5
     store(ws, verdicts(1))
-    ws.serving = True
+    as_large_and_served(ws, monkeypatch)
     assert stored() == 6
     store(ws, verdicts(1))
     label(ws, [True])

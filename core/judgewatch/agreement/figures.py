@@ -16,8 +16,8 @@ from judgewatch.agreement.weights import SAMPLED
 from judgewatch.agreement.wording import assumption
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
-from judgewatch.rates.lasting import remembered
 from judgewatch.rates.series import monitor_categories, one_sided_monitors
+from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.mapping import CategoryKind
@@ -48,11 +48,11 @@ def agreement(
     """
     if width is not None and not 0 < width < 1:
         raise UsageError(f"width is {width:g}. Give a fraction: 0.2 is an interval 20 points wide.")
-    known = joined(ws)
+    joined(ws)  # A new verdict on a labelled item ends the cached answer.
 
     def rows() -> Iterator[AgreementRow]:
         kinds, one_sided = monitor_categories(ws), one_sided_monitors(ws)
-        study = Study(ws, scope, known, by, _USED)
+        study = Study(ws, scope, joined(ws), by, _USED)
         for monitor, place, reviewed, totals, covers in _slices(study):
             series = MonitorAgreement(monitor, reviewed[reviewed["status"] == "counted"], totals)
             found = [_with_labels(series.whole(None if by else width), reviewed)]
@@ -64,9 +64,8 @@ def agreement(
                 row = replace(row, category_kind=row.category_kind or kind, covers=covers, **place)
                 yield _judged(ws, _without_rates(row) if monitor in one_sided else row)
 
-    found = remembered(
-        ws, ("agreement", scope, by, categories, width, category), known.version, lambda: [*rows()]
-    )
+    key = ("agreement", scope, by, categories, width, category)
+    found = ws.cache.get(key, lambda: [*rows()], QUARTER_HOUR)
     return sorted(found, key=lambda row: (row.monitor, row.category or ""))
 
 

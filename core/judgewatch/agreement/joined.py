@@ -17,13 +17,12 @@ from judgewatch.agreement.requests import Unit, items_in
 from judgewatch.agreement.votes import Tally, tally
 from judgewatch.model.scope import ALL_ENVIRONMENTS, FILTERS, NOT_SET, Scope
 from judgewatch.model.spot_check import SpotCheck
-from judgewatch.rates.catalog import patience
 from judgewatch.rates.series import monitor_categories
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
+from judgewatch.store.changes import Changes
 from judgewatch.store.items import judgings, with_places
-
-_POLICY_SECONDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,7 @@ class Joined:
 def joined(ws: Workspace) -> Joined:
     """The same object until a label, a batch or their verdicts change.
 
-    It is current, except that on a large store a new category on other items may take seconds.
+    It is current, except that on a large store a new category on other items may take a minute.
     """
     return ws.kept(_Joiner).current()
 
@@ -66,6 +65,7 @@ class _Joiner:
         self._found: pd.DataFrame | None = None
         self._placed: tuple[pd.DataFrame, Index] | None = None
         self._last: Joined | None = None
+        self._changes = Changes()
 
     def current(self) -> Joined:
         state = self._ws.kept(State)
@@ -77,6 +77,7 @@ class _Joiner:
             keys = self._keys if is_same else keys_of(history.stored).union(drawn)
             found = self._verdicts.of(keys)
             if last and is_same and found is self._found and _hold(self._ws, last.policies):
+                self._changes.read()
                 return last
             if self._placed is None or found is not self._found:
                 verdicts = with_places(self._ws.database, self._ws.settings, found)
@@ -85,8 +86,8 @@ class _Joiner:
             today = cache(policies.settings.monitor_name)
             kept = self._plans if last and last.policies.settings is policies.settings else {}
             plans = {name: kept.get(name) or Plan(one, today) for name, one in batches.items()}
-            version = last.version + 1 if last else 0
-            self._last = _join(version, history, *self._placed, plans, policies)
+            self._changes.add()
+            self._last = _join(self._changes.read(), history, *self._placed, plans, policies)
             self._found = found
             self._history, self._batches, self._keys, self._plans = history, batches, keys, plans
             return self._last
@@ -94,7 +95,7 @@ class _Joiner:
 
 def _hold(ws: Workspace, policies: Policies) -> bool:
     """A page asks for the join ten times, and traffic seldom brings a new category."""
-    lately = ws.cached("policies", lambda: policies_of(ws), min(patience(ws), _POLICY_SECONDS))
+    lately = ws.cache.get("policies", lambda: policies_of(ws), MINUTE)
     return policies == lately or policies == policies_of(ws)
 
 

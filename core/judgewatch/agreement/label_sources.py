@@ -53,9 +53,9 @@ class State:
 
     def history(self) -> History:
         with self._lock:
-            if (revision := self._ws.state.revision) != self._labels_at:
+            if (count := self._ws.state.labels.changes.read()) != self._labels_at:
                 self._read_labels()
-                self._labels_at = revision
+                self._labels_at = count
             return self._history
 
     def _read_labels(self) -> None:
@@ -69,12 +69,12 @@ class State:
     def batches(self) -> dict[str, SpotCheck]:
         """A stored batch never changes, so each is read once."""
         with self._lock:
-            if (revision := self._ws.state.revision) != self._batches_at:
+            if (count := stored_batches(self._ws).changes.read()) != self._batches_at:
                 ids = queries.record_keys(self._ws.database, _BATCH)
                 if ids != list(self._batches):
                     found = (self._batches.get(x) or stored_batches(self._ws).get(x) for x in ids)
                     self._batches = {batch.id: batch for batch in found if batch}
-                self._batches_at = revision
+                self._batches_at = count
             return self._batches
 
 

@@ -15,7 +15,7 @@ from judgewatch.agreement.row import Covers
 from judgewatch.agreement.traffic import TrafficCounter, with_buckets
 from judgewatch.model.calendar import Grain
 from judgewatch.model.scope import FILTERS, NOT_SET, Scope
-from judgewatch.rates.lasting import remembered
+from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
 
 Split = Literal["day", "week", "judge_version"]
@@ -49,7 +49,7 @@ class Study:
             rows = unit.units(in_scope(self.ws, self.known.frame[list(_OF_A_COVER)], self.scope))
             return covers_of(self.ws, self.scope, self.known, rows[rows["status"] == "counted"])
 
-        return remembered(self.ws, ("covers", self.scope), self.known.version, compute)
+        return self.ws.cache.get(("covers", self.scope, self.known.version), compute, QUARTER_HOUR)
 
     @cached_property
     def reviewed(self) -> pd.DataFrame:

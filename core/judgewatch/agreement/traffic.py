@@ -10,7 +10,7 @@ from judgewatch.agreement.chances import sides_of
 from judgewatch.agreement.cover import ALWAYS, END, UNDATED, Cover, Window, time_of
 from judgewatch.model.calendar import Calendar, Grain
 from judgewatch.model.scope import Scope
-from judgewatch.rates.lasting import remembered
+from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.tables import MEASURE_OF
 
@@ -65,11 +65,10 @@ class TrafficCounter:
             return totals
         own, within = scope.only(*again), self._scope.only(*again)
         # This reads every verdict of those monitors, and no label changes it.
-        older = remembered(
-            ws,
+        older = ws.cache.get(
             ("superseded", own, within, *by, grain),
-            0,
             lambda: ws.verdicts.superseded(own, by, grain, within=within),
+            QUARTER_HOUR,
         )
         return pd.concat([totals, _times(_by_side(older, by), -1)], ignore_index=True)
 

@@ -33,8 +33,8 @@ from judgewatch.bias.survey import survey
 from judgewatch.bias.wording import size_text
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
-from judgewatch.rates.lasting import lasting, remembered
 from judgewatch.remedies.replayed import replayed_verdicts
+from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.stats.means import Floats
@@ -79,12 +79,14 @@ def _only(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 @operation(route="bias")
 def bias(ws: Workspace, scope: Scope) -> list[MonitorBiasReport]:
     """All nine checks for each monitor, the worst monitor first."""
-    return remembered(ws, ("bias", scope), ws.state.revision, lambda: _reports(ws, scope))
+    return ws.cache.get(("bias", scope), lambda: _reports(ws, scope), QUARTER_HOUR)
 
 
 def _reports(ws: Workspace, scope: Scope) -> list[MonitorBiasReport]:
     fresh: dict[str, _Examined] = {}
-    surveyed, examined = lasting(ws, ("bias", scope), lambda: (survey(ws, scope), fresh))
+    surveyed, examined = ws.cache.get(
+        ("bias survey", scope), lambda: (survey(ws, scope), fresh), QUARTER_HOUR
+    )
     study = Study(ws, scope, joined(ws))
     labels, answers = weighted_labels(study), replayed_verdicts(ws, scope)
     gatherer = Gatherer(study, surveyed, labels, answers)

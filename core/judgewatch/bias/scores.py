@@ -11,7 +11,7 @@ from judgewatch.bias.stats.shares import Share
 from judgewatch.model.calendar import now
 from judgewatch.model.judging import Direction
 from judgewatch.model.scope import Scope
-from judgewatch.rates.lasting import lasting
+from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import MonitorSettings
 from judgewatch.stats.means import Effect
@@ -30,7 +30,7 @@ def scales(ws: Workspace, scope: Scope) -> dict[str, Scale]:
             for monitor, rows in summary.groupby("monitor")
         }
 
-    return lasting(ws, ("scales", history), compute)
+    return ws.cache.get(("scales", history), compute, QUARTER_HOUR)
 
 
 def _scale(by_decision: pd.DataFrame, settings: MonitorSettings) -> Scale:

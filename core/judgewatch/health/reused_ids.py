@@ -5,8 +5,8 @@ from datetime import datetime
 
 from judgewatch.health.queries import reused_ids
 from judgewatch.model.scope import EVERYTHING
-from judgewatch.rates.lasting import lasting
 from judgewatch.rates.recent import newest_of_all
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.workspace import Workspace
 
 CAUSE = "item id that is missing, or shared by unrelated texts"
@@ -31,4 +31,4 @@ def monitors_reusing_ids(ws: Workspace) -> list[ReusedIds]:
         newest = newest_of_all(ws, EVERYTHING, _SEARCHED)
         return [ReusedIds(**row) for row in reused_ids(ws.verdicts, newest)]
 
-    return lasting(ws, "reused ids", compute)
+    return ws.cache.get("reused ids", compute, MINUTE)

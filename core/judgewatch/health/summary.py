@@ -15,6 +15,7 @@ from judgewatch.model.text import counted
 from judgewatch.model.untold import WHY_UNTOLD
 from judgewatch.rates.catalog import catalog, left_out
 from judgewatch.rates.queries import undecided_words
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.hints import is_answered, lines_to_decide
@@ -73,7 +74,7 @@ def data_health(ws: Workspace) -> Health:
         for x in reused_ids.monitors_reusing_ids(ws)
     ]
     tallies.sort(key=lambda one: _WORST_FIRST.index(one.kind))
-    undecided = ws.cached("undecided", lambda: undecided_groups(ws), stale_seconds=5)
+    undecided = ws.cache.get("undecided", lambda: undecided_groups(ws), MINUTE)
     failures = [
         f"{name.rpartition('.')[2].replace('_', ' ').capitalize()}: {reason}"
         for name, reason in ws.routine_failures.copy().items()

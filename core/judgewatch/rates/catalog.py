@@ -7,14 +7,11 @@ from difflib import get_close_matches
 
 from judgewatch.model.scope import ALL_ENVIRONMENTS, EVERYTHING, FILTERS, NOT_SET, Scope
 from judgewatch.model.text import counted
-from judgewatch.rates.recent import verdicts_in
 from judgewatch.rates.retention_notes import retention_notes
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.tables import DECISION_COUNTS
-
-_VERDICTS_A_SECOND, _LONGEST_SECONDS = 100_000, 30
-_LARGE_STORE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -24,10 +21,6 @@ class Catalog:
     first: datetime | None
     last: datetime | None
     choices: dict[str, list[str]]  # The values that each filter can take.
-
-    @property
-    def is_large(self) -> bool:
-        return self.verdicts >= _LARGE_STORE
 
 
 @operation
@@ -43,23 +36,13 @@ def catalog(ws: Workspace) -> Catalog:
             choices={name: sorted(counts[name].fillna(NOT_SET).unique()) for name in FILTERS},
         )
 
-    # An empty store is asked afresh, so that the first verdict shows at once.
-    known = ws.cached("catalog", compute, stale_seconds=5)
-    return known if known.verdicts else ws.cached("catalog", compute)
+    return ws.cache.get("catalog", compute, MINUTE)
 
 
 @operation
 def left_out(ws: Workspace, scope: Scope) -> list[str]:
     """Sentences on the verdicts that a question does not count, though one might expect it to."""
-    return list(ws.cached(("left_out", scope), lambda: _left_out(ws, scope), patience(ws)))
-
-
-def patience(ws: Workspace) -> int:
-    """For how many seconds new verdicts can be overlooked by what they hardly move."""
-    if not ws.serving:
-        return 0
-    stored = ws.cached("stored", lambda: verdicts_in(ws.verdicts.counts(EVERYTHING, ())).sum(), 60)
-    return min(int(stored) // _VERDICTS_A_SECOND, _LONGEST_SECONDS)
+    return list(ws.cache.get(("left_out", scope), lambda: _left_out(ws, scope), MINUTE))
 
 
 def _left_out(ws: Workspace, scope: Scope) -> list[str]:

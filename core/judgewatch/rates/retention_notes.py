@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.expired import overlaps
 
@@ -26,8 +27,8 @@ def retention_notes(ws: Workspace, scope: Scope) -> list[str]:
 
 def _threshold_notes(ws: Workspace, scope: Scope) -> list[str]:
     store, wanted = ws.verdicts, set(map(ws.settings.monitor_name, scope.monitor))
-    stale = ws.cached(
-        "other_thresholds", lambda: store.expired.under_other_thresholds(ws.settings), float("inf")
+    stale = ws.cache.get(
+        "other_thresholds", lambda: store.expired.under_other_thresholds(ws.settings), MINUTE
     )
     return [
         f"The threshold now set for {monitor} cannot reach the scores removed up to"

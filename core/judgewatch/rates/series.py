@@ -34,7 +34,7 @@ def monitor_categories(ws: Workspace) -> dict[str, Categories]:
             for name, anywhere in _categories_in(counts, ws.settings).items()
         }
 
-    return ws.cached("monitor_categories", compute)
+    return ws.cache.get("monitor_categories", compute)
 
 
 def _categories_in(counts: pd.DataFrame, settings: Settings) -> dict[str, Categories]:
@@ -54,7 +54,7 @@ def _categories_in(counts: pd.DataFrame, settings: Settings) -> dict[str, Catego
 
 def one_sided_monitors(ws: Workspace) -> set[str]:
     """Monitors that have only allowed or only blocked. Their undecided answer may be the other."""
-    counts = ws.cached("by monitor", lambda: ws.verdicts.counts(EVERYTHING))
+    counts = ws.cache.get("by monitor", lambda: ws.verdicts.counts(EVERYTHING))
     lacks_a_side = (counts["allowed"] > 0) != (counts["blocked"] > 0)
     return set(counts["monitor"][lacks_a_side & (counts["undecided"] > 0)])
 

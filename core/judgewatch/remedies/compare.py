@@ -8,12 +8,13 @@ import pandas as pd
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent
-from judgewatch.remedies.contenders import DECIDED, Contender, cached_for, contender
+from judgewatch.remedies.contenders import DECIDED, Contender, contender
 from judgewatch.remedies.differences import Difference, differences
 from judgewatch.remedies.pairs import PAIR_COLUMNS, count_pairs, shared_pairs
 from judgewatch.remedies.shared_labels import SharedLabels, shared_labels
 from judgewatch.remedies.stats.paired import Cell, PairedGap, paired_gap
 from judgewatch.remedies.stats.panel import Quality, quality
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 
@@ -60,7 +61,8 @@ def compare(ws: Workspace, scope: Scope, first: str, second: str, limit: int = 2
     one, other = contender(ws, scope, first), contender(ws, scope, second)
     if one == other:
         raise UsageError(f"Both judges are {one.name}. Name two different ones.")
-    return cached_for(ws, ("compare", limit), (one, other), lambda: _compare(ws, one, other, limit))
+    key = ("compare", one, other, limit)
+    return ws.cache.get(key, lambda: _compare(ws, one, other, limit), MINUTE)
 
 
 def _compare(ws: Workspace, first: Contender, second: Contender, limit: int) -> Comparison:

@@ -1,9 +1,8 @@
 """The judges that can be compared or put on a panel: monitors, their versions and candidates."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import TypeVar
 
 import pandas as pd
 
@@ -14,7 +13,6 @@ from judgewatch.remedies.queries import RULING, items_of
 from judgewatch.remedies.replayed import (
     REPLAY_MARK,
     Candidate,
-    answers_of,
     rulings_of,
     stored_candidates,
     verdicts_on_labelled_items,
@@ -22,9 +20,7 @@ from judgewatch.remedies.replayed import (
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 
-T = TypeVar("T")
 DECIDED = ("block", "allow")
-STALE_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -96,18 +92,6 @@ def contender(ws: Workspace, scope: Scope, name: str) -> Contender:
         f"No judge is called {name}.{f' Is it {close[0]}?' if close else ''} Name a monitor,"
         " MONITOR@VERSION, or a candidate from `judgewatch replay --list`."
     )
-
-
-def cached_for(
-    ws: Workspace, question: Hashable, judges: Sequence[Contender], compute: Callable[[], T]
-) -> T:
-    """A running replay does not empty caches, so how far it has got is part of the key."""
-    answered = [
-        sum(answer.decision != "error" for answer in answers_of(ws, judge.candidate).values())
-        for judge in judges
-        if judge.candidate
-    ]
-    return ws.cached((question, *judges, *answered), compute, STALE_SECONDS)
 
 
 def among(ids: pd.Series, wanted: Iterable[str]) -> pd.Series:

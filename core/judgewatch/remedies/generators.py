@@ -14,7 +14,7 @@ from judgewatch.agreement.stats.sampled_share import weighted_share
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
-from judgewatch.remedies.contenders import Contender, cached_for
+from judgewatch.remedies.contenders import Contender
 from judgewatch.remedies.panel import member_groups
 from judgewatch.remedies.shared_labels import SharedLabels, shared_labels
 from judgewatch.remedies.stats.generator_regression import (
@@ -23,6 +23,7 @@ from judgewatch.remedies.stats.generator_regression import (
     good_shares,
     leave_one_out,
 )
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 
@@ -60,7 +61,9 @@ class Regression:
 def regressions(ws: Workspace, scope: Scope, member: tuple[str, ...] = ()) -> list[Regression]:
     # A candidate saw chosen items only, so its pass rates are not those of the traffic.
     groups = ([j for j in group if not j.candidate] for group in member_groups(ws, scope, member))
-    return [cached_for(ws, "regression", one, partial(_regression, ws, one)) for one in groups]
+    return [
+        ws.cache.get(("regression", *one), partial(_regression, ws, one), MINUTE) for one in groups
+    ]
 
 
 def _regression(ws: Workspace, judges: Sequence[Contender]) -> Regression:

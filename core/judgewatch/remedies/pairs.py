@@ -6,11 +6,11 @@ from datetime import timedelta
 import pandas as pd
 
 from judgewatch.model.scope import Scope
-from judgewatch.rates.lasting import lasting
 from judgewatch.rates.recent import newest_of_all, verdicts_in, widened
 from judgewatch.remedies.contenders import Contender, among
 from judgewatch.remedies.queries import differing_pairs, paired, shared_counts
 from judgewatch.remedies.replayed import rulings_of, sample_records
+from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
 
 RECENT_VERDICTS = 25_000
@@ -32,7 +32,8 @@ def shared_pairs(ws: Workspace, first: Contender, second: Contender, limit: int)
         item_ids = rulings_of(ws, scope, candidate)["item_id"].tolist()
     else:
         scopes = first.scope, second.scope
-        return lasting(ws, ("pairs", *scopes, limit), lambda: _stored_pairs(ws, *scopes, limit))
+        key = ("pairs", *scopes, limit)
+        return ws.cache.get(key, lambda: _stored_pairs(ws, *scopes, limit), QUARTER_HOUR)
     names = {"decision": "first", "decision_theirs": "second"}
     names |= {"verdict_id": "first_id", "verdict_id_theirs": "second_id"}
     pairs = paired(ws.verdicts, first.rulings(ws, item_ids), second.rulings(ws, item_ids))

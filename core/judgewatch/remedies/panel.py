@@ -12,7 +12,7 @@ from judgewatch.agreement.labelled import reviewed_verdicts
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent, percent_range
-from judgewatch.remedies.contenders import STALE_SECONDS, Contender, cached_for, contender
+from judgewatch.remedies.contenders import Contender, contender
 from judgewatch.remedies.shared_labels import SharedLabels, shared_labels
 from judgewatch.remedies.stats.panel import (
     Quality,
@@ -21,6 +21,7 @@ from judgewatch.remedies.stats.panel import (
     quality,
     veto_blocks,
 )
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
@@ -69,7 +70,7 @@ class Panel:
 def panels(ws: Workspace, scope: Scope, members: tuple[str, ...] = ()) -> list[Panel]:
     """The panel of the members named, else one for each group of monitors with shared labels."""
     groups = member_groups(ws, scope, members)
-    found = (cached_for(ws, "panel", judges, partial(_panel, ws, judges)) for judges in groups)
+    found = (ws.cache.get(("panel", *one), partial(_panel, ws, one), MINUTE) for one in groups)
     return [panel for panel in found if panel]
 
 
@@ -98,7 +99,7 @@ def member_groups(ws: Workspace, scope: Scope, members: Sequence[str]) -> list[l
 def monitor_groups(ws: Workspace, scope: Scope) -> list[tuple[str, ...]]:
     """The groups that hold a monitor in scope, the best labelled first."""
     wanted, anyone = set(map(ws.settings.monitor_name, scope.monitor)), scope.only()
-    groups = ws.cached(("panel groups", anyone), lambda: _groups(ws, anyone), STALE_SECONDS)
+    groups = ws.cache.get(("panel groups", anyone), lambda: _groups(ws, anyone), MINUTE)
     return [group for group in groups if not wanted or wanted & set(group)]
 
 

@@ -10,8 +10,8 @@ from judgewatch.model.judging import NO_CUTOFF, Answer, Cutoff
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import clean_text
 from judgewatch.model.verdict import stable_id
-from judgewatch.rates.lasting import lasting
 from judgewatch.remedies.queries import RULING, verdicts_by
+from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.items import NEEDED, newest, with_places
 from judgewatch.store.prepare import REDACTED
@@ -41,16 +41,13 @@ def candidate_records(ws: Workspace) -> Collection[Candidate]:
 
 
 def answer_records(ws: Workspace) -> Collection[Answer]:
-    """Keyed by the candidate's prefix and the id of the verdict whose content it saw.
-
-    Quiet, or a running replay would empty every cache every few seconds.
-    """
-    return ws.state.collection("replay_answer", Answer, quiet=True)
+    """Keyed by the candidate's prefix and the id of the verdict whose content it saw."""
+    return ws.state.collection("replay_answer", Answer)
 
 
 def sample_records(ws: Workspace) -> Collection[tuple[str, ...]]:
     """The verdict ids of each candidate's latest random sample."""
-    return ws.state.collection("replay_sample", tuple[str, ...], quiet=True)
+    return ws.state.collection("replay_sample", tuple[str, ...])
 
 
 def stored_candidates(ws: Workspace) -> dict[str, Candidate]:
@@ -106,7 +103,7 @@ def rulings_of(ws: Workspace, scope: Scope, candidate: Candidate) -> pd.DataFram
         found = verdicts_by(ws.verdicts, its, "verdict_id", answers, (*NEEDED, "weight"))
         return with_places(ws.database, ws.settings, found)[_OF_ITEM].drop_duplicates("item")
 
-    items = lasting(ws, ("replayed", its, stable_id(*answers)), replayed)
+    items = ws.cache.get(("replayed", its, stable_id(*answers)), replayed, QUARTER_HOUR)
     rows = [(key, a.decision, a.outcome, a.score, a.explanation) for key, a in answers.items()]
     answered = pd.DataFrame(rows, columns=_ANSWERED).astype(
         {**dict.fromkeys(_ANSWERED, "str"), "score": float}

@@ -33,7 +33,7 @@ def send_digest(ws: Workspace) -> None:
     if (due := last_due(settings, now())) is None or now() - due > _TOO_LATE:
         return
     key = f"digest/{calendar.week_name(due)}"
-    queued = ws.state.collection("digest", datetime, quiet=True)
+    queued = ws.state.collection("digest", datetime)
     if queued.get(key):
         return
     is_early = due - calendar.start_of("week", due) < timedelta(days=_EARLY_DAYS)

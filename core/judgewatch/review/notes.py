@@ -17,7 +17,7 @@ from judgewatch.store.state import Collection
 
 
 def _notes(ws: Workspace) -> Collection[Note]:
-    return ws.state.collection("review_note", Note, quiet=True)
+    return ws.state.collection("review_note", Note)
 
 
 @operation(route="actions/add", method="POST")

@@ -12,11 +12,15 @@ from judgewatch.model.scope import FILTERS, Scope
 from judgewatch.model.text import percent
 from judgewatch.model.verdict import stable_id
 from judgewatch.monitors.rate_history import rate_history
+from judgewatch.rates.catalog import catalog
 from judgewatch.review.live import live_review
 from judgewatch.review.shapes import Illustrated, Review, ScoreRow
 from judgewatch.review.week import as_known, days_before, week_to_review
 from judgewatch.review.wording import recall_words
+from judgewatch.runtime.cache import LARGE_STORE
+from judgewatch.runtime.client import LocalClient
 from judgewatch.runtime.operations import operation
+from judgewatch.runtime.recall import recall
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.state import Collection
 
@@ -25,7 +29,7 @@ _CHART_DAYS = 21
 
 
 def _closed(ws: Workspace) -> Collection[Illustrated]:
-    return ws.state.collection("closed_review", Illustrated, quiet=True)
+    return ws.state.collection("closed_review", Illustrated)
 
 
 def _view(ws: Workspace, scope: Scope, owner: str | None) -> Scope:
@@ -60,6 +64,13 @@ def weekly_review(
     if live or not (closed := _closed(ws).get(_key(current.week.name, scope, owner))):
         return current
     return replace(closed.review, moved=list(_moved(closed.review, current)))
+
+
+def prepare_the_review(ws: Workspace) -> None:
+    """Keep a large store's front page ready, since computing it afresh reads every verdict."""
+    client = LocalClient(ws)
+    if recall(client, catalog)[0].verdicts >= LARGE_STORE:
+        recall(client, weekly_review, Scope())
 
 
 def illustrated_review(

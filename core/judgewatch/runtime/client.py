@@ -14,7 +14,6 @@ from judgewatch.model.errors import JudgewatchError, UnavailableError, UsageErro
 from judgewatch.model.hosts import is_loopback
 from judgewatch.runtime.folder import Folder, ServerAddress
 from judgewatch.runtime.operations import declared, name_of
-from judgewatch.runtime.wire import pack
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.load import load_settings
 
@@ -65,8 +64,7 @@ class RemoteClient:
     ) -> R:
         name = name_of(operation)
         known = declared(operation)
-        given = known.signature.bind(*args, **kwargs).arguments
-        body = pack({key: known.arguments[key].encode(value) for key, value in given.items()})
+        body = known.pack(known.signature.bind(*args, **kwargs).arguments)
         request = self._http.build_request("POST", f"{CALL_PATH}/{name}", content=body)
         with self._reaching():
             response = self._http.send(request, stream=known.result.is_stream)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from judgewatch.model.verdict import stable_id
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
@@ -16,13 +15,10 @@ class Context:
     cluster_warning: str | None  # Why the newest verdicts may be missing.
     serving: bool
     simulated: bool
-    standing: str = ""  # Changes with everything but live traffic and the time.
-    trouble: str = ""  # Changes when something is refused, warned of, or starts or stops failing.
 
 
 @operation
 def context(ws: Workspace) -> Context:
-    troubled_at = (one.last_at for one in ws.notices.tallies() if one.notice.kind != "ignored")
     return Context(
         settings=ws.settings,
         settings_file=str(ws.folder.settings_file.resolve()) if ws.folder else None,
@@ -30,6 +26,4 @@ def context(ws: Workspace) -> Context:
         cluster_warning=ws.verdicts.delay_warning(),
         serving=ws.serving,
         simulated=ws.folder is not None and ws.folder.demo_mark.exists(),
-        standing=f"{ws.state.edits}/{ws.verdicts.rewrites}",
-        trouble=stable_id(ws.routine_failures.copy(), max(troubled_at, default=None)),
     )

@@ -1,13 +1,14 @@
 """Marks the functions that may be called on a workspace, and those that `serve` runs by itself."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
 from typing import Any, Literal, TypeVar, get_type_hints, overload
 
-from judgewatch.runtime.wire import Codec
+from judgewatch.model.errors import UsageError
+from judgewatch.runtime.wire import Codec, pack
 
 F = TypeVar("F", bound=Callable[..., Any])
 Method = Literal["GET", "POST"]
@@ -42,6 +43,9 @@ class Operation:
     def result(self) -> Codec:
         return Codec(self.types["return"])
 
+    def pack(self, given: Mapping[str, Any]) -> bytes:
+        return pack({name: self.arguments[name].encode(value) for name, value in given.items()})
+
 
 @dataclass(frozen=True)
 class Routine:
@@ -72,6 +76,13 @@ def operation(
 
 def declared(function: Callable[..., Any]) -> Operation:
     return _DECLARED[function]
+
+
+def named(name: str) -> Operation:
+    for function, one in _DECLARED.items():
+        if name_of(function) == name:
+            return one
+    raise UsageError(f"No operation is called {name}.")
 
 
 def operations_in(modules: Iterable[ModuleType]) -> dict[str, Operation]:

@@ -14,8 +14,7 @@ from judgewatch.model.batch import Batch, Notice, ParentRuling, Receipt
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.label import Label
 from judgewatch.model.verdict import verdict_table
-from judgewatch.runtime.answers import Answers
-from judgewatch.runtime.cache import Cache
+from judgewatch.runtime.cache import MINUTE, Cache
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.settings_file import SettingsFile
 from judgewatch.settings.schema import Settings
@@ -26,7 +25,6 @@ from judgewatch.store.state import StateStore
 from judgewatch.store.verdicts import VerdictStore
 
 T = TypeVar("T")
-_CLUSTER_GRACE_SECONDS = 30
 DUPLICATE = Notice("ignored", "duplicate of a stored verdict")
 
 
@@ -47,10 +45,9 @@ class Workspace:
             self.database.close()
             raise
         self.notices = NoticeLog(self.state)
-        self.cache = Cache(self.verdicts, lambda: self.verdicts.rewrites + self.state.edits)
-        self._answers = Answers(
-            256, _CLUSTER_GRACE_SECONDS if self.cluster else 0, slow_seconds=0.2
-        )
+        self.cache = Cache(self.verdicts)
+        if self.cluster:
+            self.cluster.cache = self.cache
         self._kept: dict[Callable[[Workspace], Any], Any] = {}
         self._lock = threading.RLock()
 
@@ -122,17 +119,10 @@ class Workspace:
         return frame
 
     def cached(self, key: Hashable, compute: Callable[[], T], stale_seconds: float = 0) -> T:
-        """Compute once until verdicts, state or settings change. Do not alter what it returns.
-
-        While `serve` runs, newly arrived verdicts alone are overlooked for `stale_seconds`, and on
-        a cluster for a little longer while a slow answer is renewed.
-        """
-        return self._answers.get(
-            key,
-            compute,
-            lambda: ((self.state.revision, self.verdicts.rewrites), self.verdicts.revision),
-            (lambda _: stale_seconds) if self.serving and stale_seconds else None,
-        )
+        for changes in list(self.state._changes.values()):
+            changes.read()
+        key = (key, self.state.revision)
+        return self.cache.get(key, compute, MINUTE if stale_seconds else 0)
 
     def kept(self, make: Callable[["Workspace"], T]) -> T:
         """The one object that `make` builds for this workspace, such as a detector's state."""

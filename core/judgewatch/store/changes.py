@@ -46,7 +46,7 @@ class Reads:
     renewing: float = 0  # The `max_age` whose answers are being renewed ahead of time.
     counts: dict[Changes, int] = field(default_factory=dict)
     verdicts: dict[float, Seen] = field(default_factory=dict)  # By how old they may get.
-    lag: float | None = None
+    lag: Seen | None = None  # `at` counts from the computation's start, so it is not above 0.
 
     def add(self, changes: Changes, count: int) -> None:
         self.counts[changes] = min(count, self.counts.get(changes, count))
@@ -71,10 +71,11 @@ def recording(reads: Reads) -> Iterator[Reads]:
         _READS.reset(token)
 
 
-def note_lag(seconds: float = 0) -> None:
-    """The computation read something that moves without a write, and was so far behind.
+def note_lag(seconds: float = 0, revision: int | None = None) -> None:
+    """The computation read something that was so many seconds behind, at a revision.
 
-    Its answer then expires at its `max_age` even if no verdict arrives.
+    Without one, such as for the clock, its answer expires even if no verdict arrives.
     """
     if reads := current_reads():
-        reads.lag = max(seconds, reads.lag or 0)
+        lag = Seen(revision, -seconds)
+        reads.lag = lag.oldest(reads.lag or lag)

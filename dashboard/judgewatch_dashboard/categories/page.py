@@ -91,7 +91,7 @@ history = recall(
 
 with chart:
     if history:
-        draw_series(scope, history, history.series[0], "rate")
+        draw_series(scope, history)
         which = f"Only {names[0]}" if names[0] else f"All of {monitor}"
         st.caption(md(f"{which}, in {calendar().zone} time. Click a point for its verdicts."))
     else:

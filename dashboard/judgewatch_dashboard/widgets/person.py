@@ -27,10 +27,10 @@ def has_name() -> bool:
     return person() != ANONYMOUS
 
 
-def name_input(label: str = "Your name") -> str:
+def name_input() -> str:
     """Ask for a name, at most once a page."""
     if not st.session_state.get(SIGNED_IN):
-        st.text_input(label, _typed(), _LONGEST, _TYPED, persist_state="session", width=260)
+        st.text_input("Your name", _typed(), _LONGEST, _TYPED, persist_state="session", width=260)
         keep_name("_keep_typed_name")  # A dialog runs without the rest of the page.
     return person()
 

@@ -6,7 +6,6 @@ from datetime import datetime
 import plotly.graph_objects as go
 import streamlit as st
 
-from judgewatch.model.calendar import Grain
 from judgewatch.model.scope import Scope
 from judgewatch.monitors.charts.grid import Panel, rate_grid
 from judgewatch.monitors.charts.rate import rate_figure
@@ -16,24 +15,17 @@ from judgewatch_dashboard.widgets.plot import palette
 from judgewatch_dashboard.widgets.server import calendar, recall
 
 
-def rate_chart(
-    scope: Scope,
-    monitor: str,
-    category: str | None = None,
-    by: Grain | None = None,
-    key: str = "rate",
-) -> None:
-    if history := recall(rate_history, scope, monitor, (category,), by):
-        draw_series(scope, history, history.series[0], key)
+def rate_chart(scope: Scope, monitor: str, category: str | None) -> None:
+    if history := recall(rate_history, scope, monitor, (category,), None):
+        draw_series(scope, history)
     else:
         st.caption("No verdict in this period has a time, so there is no chart.")
 
 
-def draw_series(
-    scope: Scope, history: RateHistory, series: SeriesHistory, key: str, *, small: bool = False
-) -> None:
-    figure = rate_figure(history, series, calendar(), palette(), small=small)
-    for _, start in _clicked(figure, key, history, series.category or history.monitor):
+def draw_series(scope: Scope, history: RateHistory) -> None:
+    series = history.series[0]
+    figure = rate_figure(history, series, calendar(), palette())
+    for _, start in _clicked(figure, "rate", history, series.category or history.monitor):
         _open_verdicts(scope, history, series, start)
 
 

@@ -1,24 +1,32 @@
 """The dashboard's one way to the data."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
 from typing import Concatenate, ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from judgewatch.model.calendar import Calendar
+from judgewatch.model.calendar import Calendar, now
 from judgewatch.model.hosts import is_loopback
+from judgewatch.model.text import counted
 from judgewatch.rates.catalog import Catalog, catalog
+from judgewatch.runtime import recall as cached
+from judgewatch.runtime.cache import MINUTE, QUARTER_HOUR
 from judgewatch.runtime.client import Client, RemoteClient
 from judgewatch.runtime.context import Context, context
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
 from judgewatch_dashboard.launch import launch
-from judgewatch_dashboard.widgets.memory import Memory, renewing
 
 P = ParamSpec("P")
 R = TypeVar("R")
+_FRESH_SECONDS = 5
+# Where this run of the page tells its age, and the oldest ages that it has recalled.
+_AGE: ContextVar[tuple[DeltaGenerator, cached.Ages] | None] = ContextVar("age", default=None)
 
 
 def server_url() -> str:
@@ -35,44 +43,57 @@ def client() -> Client:
     return RemoteClient(launch().server)
 
 
-@st.cache_resource(show_spinner=False)
-def _memory() -> Memory:
-    return renewing(Memory())
-
-
 def ask(operation: Callable[Concatenate[Workspace, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
-    """Always reaches the server. It may change things, so the rest of the run recalls nothing."""
-    st.session_state["_standing"] = None
+    """For an operation that changes something, or that reads what the server holds in memory."""
     return client().call(operation, *args, **kwargs)
 
 
 def recall(
     operation: Callable[Concatenate[Workspace, P], R], *args: P.args, **kwargs: P.kwargs
 ) -> R:
-    """For an operation that only reads. On a large store it may overlook the newest verdicts."""
-    call = partial(client().call, operation, *args, **kwargs)
-    if (standing := st.session_state.get("_standing")) is None:
-        return call()
-    key = (standing, operation, args, tuple(kwargs.items()))
-    # Trouble that goes on makes a new key for each visit.
-    is_steady = standing == st.session_state["_context"].standing
-    return _memory().get(key, call, is_renewed=is_steady)
+    """For an operation that only reads. It may miss the newest verdicts, and the page says so."""
+    answer, ages = cached.recall(client(), operation, *args, **kwargs)
+    if told := _AGE.get():
+        place, oldest = told
+        before = _age_words(oldest)
+        oldest |= {part: max(age, oldest.get(part, 0)) for part, age in ages.items()}
+        if (words := _age_words(oldest)) != before:
+            place.caption(words, text_alignment="right")
+    return answer
 
 
-def heed_trouble() -> None:
-    """For the rest of the run, recall no answer from before the newest fault or refusal."""
-    if st.session_state.get("_standing") is not None:
-        st.session_state["_standing"] += st.session_state["_context"].trouble
+@contextmanager
+def telling_the_age(place: DeltaGenerator) -> Iterator[None]:
+    token = _AGE.set((place, {}))
+    try:
+        yield
+    finally:
+        _AGE.reset(token)
+
+
+def _age_words(ages: cached.Ages) -> str:
+    figures, slow = int(ages.get(MINUTE, 0)), int(ages.get(QUARTER_HOUR, 0))
+    if max(figures, slow) < _FRESH_SECONDS:
+        return ""
+    if slow < MINUTE:
+        return f"Figures as of {_time_ago(max(figures, slow))}"
+    return (
+        f"Figures as of {_time_ago(figures)}; those from labels or bias checks, {_time_ago(slow)}"
+    )
+
+
+def _time_ago(seconds: int) -> str:
+    """With the time of day, which stays true while the page is left open."""
+    age = counted(seconds, "second") if seconds < MINUTE else counted(seconds // 60, "minute")
+    return (
+        f"{(now() - timedelta(seconds=seconds)).astimezone(calendar().zone):%H:%M:%S} ({age} old)"
+    )
 
 
 def refresh() -> Context:
     """Fetch, once a run, what every page needs."""
     known = st.session_state["_context"] = ask(context)
-    _memory().follow(known.standing)
-    held = st.session_state["_catalog"] = _memory().get(
-        known.standing, partial(client().call, catalog), lambda one: one.is_large, is_renewed=True
-    )
-    st.session_state["_standing"] = known.standing if held.is_large else None
+    st.session_state["_catalog"] = recall(catalog)
     return known
 
 
@@ -93,3 +114,7 @@ def stored() -> Catalog:
 def settings_file() -> str | None:
     known: Context = st.session_state["_context"]
     return known.settings_file
+
+
+def heed_trouble() -> None:
+    """The cache follows rejections by itself."""

@@ -1,14 +1,12 @@
 """Counts on a cluster: rollups from DuckDB, and what they cannot tell from Trino."""
 
-import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import sqlalchemy as sa
-from cachetools import LRUCache
 
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import EVERYTHING, Scope
@@ -22,21 +20,19 @@ from judgewatch.store.rollups import MEASURES, SLOT_SECONDS, measured, summed, s
 from judgewatch.store.tables import ROLLED_BY, verdicts
 from judgewatch.store.verdicts import Fetched, Select, VerdictStore
 
+if TYPE_CHECKING:
+    from judgewatch.runtime.cache import Cache
+
 KEPT = sa.column("kept", sa.Boolean)
-_REMEMBERED_BYTES = 64 * 2**20
 _HOUR, _LATENESS = timedelta(hours=1), timedelta(minutes=5)
 
 
 class ClusterReader(VerdictStore):
     # A day that retention has counted and is removing. Until it is gone, it would count twice.
     emptying: Span | None = None
+    cache: "Cache"  # The workspace's.
 
     def __init__(self, *args: Any) -> None:
-        self._answers: LRUCache[Hashable, tuple[int, pa.Table]] = LRUCache(
-            _REMEMBERED_BYTES, lambda answer: min(answer[1].nbytes + 4096, _REMEMBERED_BYTES)
-        )
-        self._answers_lock = threading.Lock()
-        self._asking: LRUCache[Hashable, threading.Lock] = LRUCache(256)
         self._recent = RecentEnds()
         super().__init__(*args)
 
@@ -64,13 +60,13 @@ class ClusterReader(VerdictStore):
 
         # A change just after the period may decide which of a judging's parts leads.
         reach = scope.during(scope.since, scope.until and scope.until + _HOUR)
-        return sa.select(Fetched(self._remembered(reach, ("parts", step, *by), query)))
+        return sa.select(Fetched(self._cached(reach, ("parts", step, *by), query)))
 
     def ends(self, scope: Scope, by: Sequence[str] = ()) -> list[dict[str, Any]]:
         if (minutes := self._recent_slot(scope)) is None:
             minutes = self._minutes(scope)
         if minutes is None:
-            rows = self._remembered(scope, ("ends", *by), lambda: self._ends_query(scope, by))
+            rows = self._cached(scope, ("ends", *by), lambda: self._ends_query(scope, by))
         else:
             first, last = sa.func.min(minutes.c.first), sa.func.max(minutes.c.last)
             keys = [minutes.c[name] for name in by]
@@ -97,7 +93,7 @@ class ClusterReader(VerdictStore):
         def query() -> Select:
             return summed_by_step(self.select(scope, *measured(by)).subquery(), by, step)
 
-        return self._remembered(scope, (step, *by), query)
+        return self._cached(scope, (step, *by), query)
 
     def _minutes(self, scope: Scope) -> sa.Subquery | None:
         """A short period of whole minutes, cut from whole slots, which many questions share."""
@@ -134,22 +130,14 @@ class ClusterReader(VerdictStore):
             sums = summed(rows, rows.c["slot", *ROLLED_BY])
             return sums.add_columns(first.label("first"), last.label("last"))
 
-        return self._remembered(scope, "minutes", query)
+        return self._cached(scope, "minutes", query)
 
-    def _remembered(self, scope: Scope, question: Hashable, query: Callable[[], Query]) -> pa.Table:
+    def _cached(self, scope: Scope, question: Hashable, query: Callable[[], Query]) -> pa.Table:
         """Trino takes tenths of a second at best, and an answer holds until its period changes."""
-        key = (scope, question, self.rewrites, self.holds_production())
-        with self._answers_lock:
-            lock = self._asking.setdefault(key, threading.Lock())
-        with lock:
-            with self._answers_lock:
-                known, revision = self._answers.get(key), self.revision
-            changed = self.earliest_change(known[0]) if known else None
-            if known and (changed is None or (scope.until and changed >= scope.until)):
-                rows = known[1]
-            else:
-                with self.database.session() as session:
-                    rows = session.arrow(query())
-            with self._answers_lock:
-                self._answers[key] = (revision, rows)
-        return rows
+
+        def compute() -> pa.Table:
+            with self.database.session() as session:
+                return session.arrow(query())
+
+        key = ("lake", scope, question, self.holds_production())
+        return self.cache.get(key, compute, until=scope.until)
