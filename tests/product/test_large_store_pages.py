@@ -28,8 +28,8 @@ def open_again(page, title):
 
 def test_only_live_verdicts_wait_and_only_once_the_store_is_large(data, serve, page, tmp_path):
     def import_rows(monitor, count):
-        rows = "".join(f"{monitor},fine,{n}\n" for n in range(count))
-        (file := tmp_path / f"{monitor}.csv").write_text(f"monitor,decision,item_id\n{rows}")
+        rows = "".join(f"{monitor},fine,{n},2026-03-03T09:00:00Z\n" for n in range(count))
+        (file := tmp_path / f"{monitor}.csv").write_text(f"monitor,decision,item_id,time\n{rows}")
         run("import", "verdicts", file, "--data", data)
 
     with opened(data) as ws:

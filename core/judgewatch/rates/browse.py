@@ -1,4 +1,4 @@
-"""Which verdicts stand behind a number?"""
+"""Lists the verdicts behind a figure, or those with an id."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace

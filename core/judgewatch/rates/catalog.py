@@ -1,16 +1,17 @@
-"""What does the store hold, and what does a question leave out?"""
+"""Lists what the store holds, and says which verdicts a question leaves out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from difflib import get_close_matches
 
+from judgewatch.model.calendar import now
 from judgewatch.model.scope import ALL_ENVIRONMENTS, EVERYTHING, FILTERS, NOT_SET, Scope
 from judgewatch.model.text import counted
-from judgewatch.rates.retention_notes import retention_notes
 from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.store.expired import overlaps
 from judgewatch.store.tables import DECISION_COUNTS
 
 
@@ -64,7 +65,7 @@ def _left_out(ws: Workspace, scope: Scope) -> list[str]:
             f"{counted(undated, 'verdict')} without a time: in all-time figures, but in no period,"
             " time chart or detection."
         )
-    return notes + retention_notes(ws, scope)
+    return notes + _retention_notes(ws, scope)
 
 
 def _unknown_monitors(ws: Workspace, names: tuple[str, ...]) -> Iterator[str]:
@@ -73,3 +74,36 @@ def _unknown_monitors(ws: Workspace, names: tuple[str, ...]) -> Iterator[str]:
         if ws.settings.monitor_name(name) not in monitors:
             close = get_close_matches(name, monitors, n=1)
             yield f"No monitor is called {name}." + (f" Is it {close[0]}?" if close else "")
+
+
+def _retention_notes(ws: Workspace, scope: Scope) -> list[str]:
+    """What a question about an old period lacks."""
+    notes = []
+    if (span := ws.verdicts.expired.span) and overlaps(span, scope):
+        notes.append(
+            f"Retention has removed verdicts up to {_day(ws, span[1])}. Rates, incidents and"
+            " agreement still count them; lists, exports, new spot checks and whatever reads"
+            " single unlabelled verdicts do not."
+        )
+        notes += _threshold_notes(ws, scope)
+    days = ws.settings.retention.text_days
+    if days and (not scope.since or scope.since < now() - timedelta(days=days)):
+        notes.append(f"Text is kept for {counted(days, 'day')}, except on labelled items.")
+    return notes
+
+
+def _threshold_notes(ws: Workspace, scope: Scope) -> list[str]:
+    store, wanted = ws.verdicts, set(map(ws.settings.monitor_name, scope.monitor))
+    stale = ws.cache.get(
+        "other_thresholds", lambda: store.expired.under_other_thresholds(ws.settings), MINUTE
+    )
+    return [
+        f"The threshold now set for {monitor} cannot reach the scores removed up to"
+        f" {_day(ws, span[1])}. They keep their earlier decisions, so its rate may step there."
+        for monitor, span in sorted(stale.items())
+        if overlaps(span, scope) and (not wanted or monitor in wanted)
+    ]
+
+
+def _day(ws: Workspace, end: datetime) -> str:
+    return f"{(end - timedelta(seconds=1)).astimezone(ws.settings.timezone):%Y-%m-%d}"

@@ -1,4 +1,4 @@
-"""How often does each monitor block?"""
+"""Block rates of each monitor and category."""
 
 from dataclasses import dataclass
 from datetime import datetime

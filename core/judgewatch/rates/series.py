@@ -23,7 +23,7 @@ class Categories:
 
 
 def monitor_categories(ws: Workspace) -> dict[str, Categories]:
-    """Judged on a monitor's whole history, so that no filter changes what a category means."""
+    """Each monitor's categories, from its whole history so that no filter changes their kind."""
 
     def compute() -> dict[str, Categories]:
         counts = ws.verdicts.counts(EVERYTHING, ("monitor", "categories", "environment"))

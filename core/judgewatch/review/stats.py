@@ -1,4 +1,4 @@
-"""Is this week's rate different from last week's, by more than weeks usually differ?"""
+"""Tests whether this week's rate differs from last week's by more than weeks usually do."""
 
 import numpy as np
 from scipy.special import ndtri, stdtrit

@@ -33,6 +33,6 @@ def days_before(calendar: Calendar, moment: datetime, days: int) -> datetime:
 
 
 def as_known(ws: Workspace, scope: Scope, week: Week, since: datetime | None) -> Scope:
-    """Up to the week's end; or open-ended while it runs, as the other pages ask, and cache."""
+    """The period to the week's end. While the week runs it has none, so that cache keys last."""
     is_latest = not week.is_over and as_of(ws, Scope(environment=scope.environment)) >= week.until
     return scope.during(since, None if is_latest else week.until)

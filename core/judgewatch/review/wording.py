@@ -16,7 +16,7 @@ def week_words(week: Week, calendar: Calendar) -> str:
     return f"{calendar.say(week.start, 'day')} to {calendar.say(last, 'day')}"
 
 
-def standing_words(review: Review, calendar: Calendar) -> str:
+def period_caption(review: Review, calendar: Calendar) -> str:
     week = review.week
     parts = [f"{week.name}, {week_words(week, calendar)}, in {review.zone} time."]
     if week.has_begun and not week.is_over:

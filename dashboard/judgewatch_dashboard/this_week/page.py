@@ -110,7 +110,7 @@ with filter_bar(period=False, notes=False) as scope:
         )
 
 conclusion(review.sentence)
-st.caption(md(wording.standing_words(review, calendar())))
+st.caption(md(wording.period_caption(review, calendar())))
 if (status := recall(detection_status)).stale:
     st.error(md(status.sentence), title="Detection has stopped")
 if review.closed_at:

@@ -58,7 +58,7 @@ def answer_form(
 
 
 def attempt(act: Callable[[], object], note: str = "") -> None:
-    """For a callback, which runs before the page can show an error. `refusal_part` shows it."""
+    """Keep a callback's error for `refusal_part`: a callback runs before the page is drawn."""
     try:
         act()
     except JudgewatchError as error:

@@ -1,4 +1,4 @@
-"""Shows a figure from `judgewatch.charts`."""
+"""Shows a Plotly figure in the page's theme."""
 
 import plotly.graph_objects as go
 import streamlit as st

@@ -69,13 +69,13 @@ def _upload(kind: Kind) -> None:
         _last_upload(kind)
 
 
-def _standing() -> list[str]:
+def _imports_in_force() -> list[str]:
     return [one.id for one in recall(list_imports) if one.status != "undone"]
 
 
 def _last_upload(kind: Kind) -> None:
     report = st.session_state.get(f"_stored_{kind}")
-    if not report or (report.import_id and report.import_id not in _standing()):
+    if not report or (report.import_id and report.import_id not in _imports_in_force()):
         return
     (st.warning if report.failed else st.success)(md(report.headline()))
     if report.import_id and st.button("Undo this upload", key=f"_undo_{report.import_id}"):
@@ -94,7 +94,7 @@ def _preview_and_store(
 ) -> ImportReport | None:
     named, controls = [(file.name, file) for file in files], upload.controls
     try:
-        seen = (options := controls.options(), _standing())
+        seen = (options := controls.options(), _imports_in_force())
         if upload.preview is None or seen != upload.seen:
             with errors, st.spinner("Reading…"):
                 upload.preview, upload.seen = preview_files(client(), kind, named, options), seen
@@ -184,17 +184,17 @@ def imports_part(kind: Kind | None = None) -> None:
     st.dataframe(rows, hide_index=True)
     if len(rows) < len(found):
         st.caption(f"{len(rows):,} of {len(found):,}. `judgewatch import list` shows them all.")
-    standing = {one.id: one for one in found if one.status != "undone"}
+    in_force = {one.id: one for one in found if one.status != "undone"}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         chosen = st.selectbox(
             "Undo an import",
-            list(standing),
+            list(in_force),
             index=None,
-            format_func=lambda one: f"{one}: {standing[one].file_names}",
+            format_func=lambda one: f"{one}: {in_force[one].file_names}",
             placeholder="Choose one",
             width=420,
         )
         if chosen:
-            held = counted(standing[chosen].stored + standing[chosen].replaced, "row")
+            held = counted(in_force[chosen].stored + in_force[chosen].replaced, "row")
             if st.button(f"Undo import {chosen} and its {held}"):
                 _undo(chosen)

@@ -74,7 +74,7 @@ def in_page_words(message: str) -> str:
 
 @dataclass
 class Controls:
-    """Of one set of files. A question stays on the page once asked, so its answer can change."""
+    """The controls for one upload. Each stays once shown, so that its answer can be changed."""
 
     kind: Kind
     key: str

@@ -41,7 +41,7 @@ def show(
     if as_json:
         print_json(review, calendar)
         return
-    print_line(f"{review.sentence}\n{wording.standing_words(review, calendar)}\n")
+    print_line(f"{review.sentence}\n{wording.period_caption(review, calendar)}\n")
     for item in review.agenda:
         print_line(f"[{item.status}] {item.title}\n    {item.detail}")
     for note in review.notes:
