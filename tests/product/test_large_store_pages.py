@@ -27,9 +27,11 @@ def open_again(page, title):
 
 
 def test_only_live_verdicts_wait_and_only_once_the_store_is_large(data, serve, page, tmp_path):
-    def import_rows(monitor, count):
-        rows = "".join(f"{monitor},fine,{n},2026-03-03T09:00:00Z\n" for n in range(count))
-        (file := tmp_path / f"{monitor}.csv").write_text(f"monitor,decision,item_id,time\n{rows}")
+    def import_rows(outcome, count):
+        rows = "".join(
+            f"safety,{outcome},{outcome}-{n},2026-03-03T09:00:00Z\n" for n in range(count)
+        )
+        (file := tmp_path / f"{outcome}.csv").write_text(f"monitor,decision,item_id,time\n{rows}")
         run("import", "verdicts", file, "--data", data)
 
     with opened(data) as ws:
@@ -41,7 +43,7 @@ def test_only_live_verdicts_wait_and_only_once_the_store_is_large(data, serve, p
     assert "11 verdicts" in (text := open_again(page, "Verdicts"))
     assert not AGE.search(text)
 
-    import_rows("safety", 5000)
+    import_rows("fine", 5000)
     assert "undecided" in open_again(page, "Verdicts")
     post(served, [span("block")])
     assert "5,011 verdicts" in eventually(lambda: AGE.search(open_again(page, "Verdicts"))).string
@@ -49,7 +51,7 @@ def test_only_live_verdicts_wait_and_only_once_the_store_is_large(data, serve, p
     write_settings(data, '[monitors.safety]\nallow_labels = ["fine"]\n')
     assert "undecided" not in open_again(page, "Verdicts")
 
-    import_rows("other", 1)
+    import_rows("block", 1)
     assert "5,013 verdicts" in open_again(page, "Verdicts")
 
     assert "nothing rejected" in open_again(page, "Data health")

@@ -109,7 +109,7 @@ def _imports(ws: Workspace) -> Collection[Import]:
 
 def readings(ws: Workspace) -> Collection[list[Reading]]:
     """By import."""
-    return ws.state.collection("import_readings", list[Reading], quiet=True)
+    return ws.state.collection("import_readings", list[Reading])
 
 
 def _find(ws: Workspace, import_id: str) -> Import:

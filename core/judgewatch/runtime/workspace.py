@@ -18,28 +18,14 @@ from judgewatch.runtime.cache import MINUTE, Cache
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.settings_file import SettingsFile
 from judgewatch.settings.schema import Settings
-from judgewatch.store.changes import Changes
 from judgewatch.store.cluster.choice import open_cluster
 from judgewatch.store.migrations import open_database
-from judgewatch.store.notices import NoticeLog, Tally
+from judgewatch.store.notices import NoticeLog
 from judgewatch.store.state import StateStore
 from judgewatch.store.verdicts import VerdictStore
 
 T = TypeVar("T")
 DUPLICATE = Notice("ignored", "duplicate of a stored verdict")
-
-
-class _FollowedNotices(NoticeLog):
-    _changes = Changes()
-
-    def add(self, notices: Counter[Notice]) -> None:
-        super().add(notices)
-        if any(notice.kind != "ignored" for notice in notices):
-            self._changes.add()
-
-    def tallies(self) -> list[Tally]:
-        self._changes.read()
-        return super().tallies()
 
 
 class Workspace:
@@ -58,7 +44,7 @@ class Workspace:
         except BaseException:
             self.database.close()
             raise
-        self.notices: NoticeLog = _FollowedNotices(self.state)
+        self.notices = NoticeLog(self.state)
         self.cache = Cache(self.verdicts)
         if self.cluster:
             self.cluster.cache = self.cache

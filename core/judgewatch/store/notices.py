@@ -9,6 +9,7 @@ from judgewatch.model.batch import Notice
 from judgewatch.model.calendar import now
 from judgewatch.model.text import clean_name, clean_text
 from judgewatch.model.verdict import OTHER, stable_id
+from judgewatch.store.changes import Changes
 from judgewatch.store.state import StateStore
 
 _MOST_SUBJECTS = 1000
@@ -26,11 +27,11 @@ class NoticeLog:
     """Counts in memory and saves on `flush`, so it can still say why the store is failing."""
 
     def __init__(self, state: StateStore | None) -> None:
-        self._saved = state.collection("notice", Tally, quiet=True, ticking=True) if state else None
+        self._saved = state.collection("notice", Tally, ticking=True) if state else None
         known = self._saved.all().values() if self._saved else ()
         self._tallies = {tally.notice: tally for tally in known}
         self._unsaved: set[Notice] = set()
-        self._lock = threading.Lock()
+        self._lock, self._trouble = threading.Lock(), Changes()
 
     def add(self, notices: Counter[Notice]) -> None:
         at = now()
@@ -40,6 +41,8 @@ class NoticeLog:
                 old = self._tallies.get(notice) or Tally(notice, 0, at, at)
                 self._tallies[notice] = replace(old, count=old.count + count, last_at=at)
                 self._unsaved.add(notice)
+                if notice.kind != "ignored":
+                    self._trouble.add()
 
     def _admitted(self, notice: Notice) -> Notice:
         clean = Notice(
@@ -54,6 +57,7 @@ class NoticeLog:
         return Notice(clean.kind, clean.cause, OTHER)
 
     def tallies(self) -> list[Tally]:
+        self._trouble.read()
         with self._lock:
             return sorted(self._tallies.values(), key=lambda tally: -tally.count)
 

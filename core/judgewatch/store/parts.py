@@ -61,7 +61,7 @@ class Parts:
         """Those of a scope that have ever checked in parts."""
         self.fold(may_wait=self._store.is_live)
         if self.is_behind and self._monitors:
-            note_lag(min(time.monotonic() - self._folded_at, _LONGEST_REST_SECONDS))
+            note_lag(min(time.monotonic() - self._folded_at, _LONGEST_REST_SECONDS), self._revision)
         wanted = set(map(self._store.settings.monitor_name, scope.monitor))
         return sorted(self._monitors & wanted if wanted else self._monitors)
 

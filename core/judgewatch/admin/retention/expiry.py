@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
 
 from judgewatch.agreement.label_sources import stored_batches
 from judgewatch.agreement.queries import verdicts_on_items_of
@@ -11,6 +12,7 @@ from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
 from judgewatch.remedies.exemplars import exemplars
 from judgewatch.remedies.replayed import answer_records
+from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import retention as queries
 
@@ -46,14 +48,12 @@ def expiry_steps(ws: Workspace, moment: datetime) -> Iterator[int]:
     today = moment.replace(hour=0, minute=0, second=0, microsecond=0)
     text_days = min(filter(None, (rules.text_days, rules.verdict_days)), default=None)
     jobs = (queries.remove_some_verdicts, rules.verdict_days), (queries.remove_some_text, text_days)
+    kept_now = partial(ws.cache.get, "kept_verdicts", lambda: _kept(ws), QUARTER_HOUR)
     for remove_some, days in jobs:
         while days:
-            revision = ws.state.revision
-            kept = ws.cached("kept_verdicts", lambda: _kept(ws), float("inf"))
-            old = queries.Old(today - timedelta(days=days), today - ARRIVAL_GRACE, kept)
+            kept_now()  # It is slow, so have it cached before labels are held up.
             with ws.state.lock:  # No label may arrive between the choice and the removal.
-                if revision != ws.state.revision:
-                    old = replace(old, kept=_kept(ws))
+                old = queries.Old(today - timedelta(days=days), today - ARRIVAL_GRACE, kept_now())
                 removed = remove_some(ws.verdicts, old)
             if not removed:
                 break

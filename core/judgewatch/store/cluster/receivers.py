@@ -41,7 +41,7 @@ class Receivers:
 
     def __init__(self, state: StateStore, local: Database) -> None:
         self._state = state
-        self._saved = state.collection("receiver", Report, quiet=True, ticking=True)
+        self._saved = state.collection("receiver", Report, ticking=True)
         self.reports = self._saved.all()
         with local.session() as session:
             collected = read_fact(session, COLLECTED_FACT)
@@ -56,7 +56,7 @@ class Receivers:
             self._saved.put_many(running)
             self.reports = self.reports | running
             if emptied_at:
-                with self._state.changing(quiet=True, ticking=True) as session:
+                with self._state.changing(ticking=True) as session:
                     write_fact(session, COLLECTED_FACT, emptied_at.isoformat())
                 self.collected_at = emptied_at
 
