@@ -35,8 +35,8 @@ def _read(record: Record) -> bool:
         found = {side: _findings(record, side) for side in _SIDES}
         verdict.categories = pack_categories(found["input"] + found["output"])
         verdict.stage = word([side for side in found if found[side]])
-    verdict.content = record.private("gen_ai.output.messages")
-    verdict.user_input = record.private("gen_ai.input.messages")
+    verdict.content = record.content("gen_ai.output.messages")
+    verdict.user_input = record.content("gen_ai.input.messages")
     record.add(verdict)
     return False
 

@@ -40,7 +40,7 @@ def _read(record: Record) -> bool:
     verdict.categories = categories(dig(metadata, "category") or dig(metadata, "categories"))
     verdict.enforced = _ENFORCES.get((word(on_fail) or "").lower().rpartition(".")[2])
     verdict.item_id = record.parent_id  # The step: a re-ask is another item.
-    verdict.content = record.private("validator.validate.input.value")
+    verdict.content = record.content("validator.validate.input.value")
     record.add(verdict)
     return True
 

@@ -84,7 +84,7 @@ def _matches(source: VerdictSource, record: Record) -> bool:
 
 
 def _fill(verdict: Verdict, source: VerdictSource, record: Record) -> None:
-    verdict.content = record.private("langfuse.observation.input")
+    verdict.content = record.content("langfuse.observation.input")
     for field, value in fields.read_fields(_WITHOUT_MAPPING, record.plain).items():
         setattr(verdict, field, value)
     for key, (field, read) in _FIELDS.items():

@@ -89,8 +89,8 @@ def _draft(record: Record, target: str, result: dict[str, Any]) -> Verdict | Non
             verdict.error_type = record.failure
     else:
         verdict.generator_model = word(record.plain.get("llm.model_name"))
-        verdict.content = record.private("output.value")
-        verdict.user_input = record.private("input.value")
+        verdict.content = record.content("output.value")
+        verdict.user_input = record.content("input.value")
     session = word(record.plain.get("session.id")) or verdict.trace_id
     verdict.item_id = {"trace": verdict.trace_id, "session": session}.get(target, verdict.span_id)
     return verdict

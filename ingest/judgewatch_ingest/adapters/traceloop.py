@@ -19,7 +19,7 @@ def _read(record: Record) -> bool:
             verdict.stated, verdict.error_type = "error", error or record.failure
             verdict.explanation = text(get(_PREFIX + "error.message")) or record.status_message
         verdict.item_id = record.parent_id
-        given = record.private(_PREFIX + "input")
+        given = record.content(_PREFIX + "input")
         verdict.content = text(dig(given, "text")) or given
         record.add(verdict)
     return True

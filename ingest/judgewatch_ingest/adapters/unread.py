@@ -1,4 +1,4 @@
-"""Last in line: notices what looks like a verdict, and writes the settings that would map it."""
+"""The last adapter: reports records that look like verdicts, with settings that would map them."""
 
 import re
 from collections.abc import Iterator, Set

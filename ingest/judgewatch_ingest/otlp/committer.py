@@ -54,6 +54,12 @@ class Parcel:
         return len(self.verdicts)
 
     @property
+    def bytes(self) -> int:
+        if isinstance(self.verdicts, VerdictColumns):
+            return self.verdicts.text_length
+        return int(self.verdicts.get_total_buffer_size())
+
+    @property
     def is_empty(self) -> bool:
         return not (self.size or self.labels or self.rulings)
 
@@ -128,7 +134,8 @@ class Committer:
                 parcel = self._waiting.pop(future)
                 if future.set_running_or_notify_cancel():
                     group[future] = parcel
-                    rows, size = rows + parcel.size, size + parcel.verdicts.nbytes
+                    rows += parcel.size + len(parcel.labels) + len(parcel.rulings)
+                    size += parcel.bytes
             return group
 
     def _commit(self, group: dict[Future[int], Parcel]) -> None:

@@ -26,7 +26,7 @@ _SHOWN = (
 
 
 @dataclass(frozen=True)
-class MonitorCounts:
+class InspectedMonitor:
     monitor: str
     allowed: int
     blocked: int
@@ -47,7 +47,7 @@ class CountedNotice:
 @dataclass(frozen=True)
 class Inspection:
     total: int
-    monitors: list[MonitorCounts]
+    monitors: list[InspectedMonitor]
     verdicts: list[dict[str, Any]]  # The earliest, up to the limit.
     labels: list[Label]
     notices: list[CountedNotice]
@@ -70,7 +70,7 @@ def inspect_files(paths: Iterable[Path], settings: Settings, limit: int | None) 
         ws.notices.add(_undecided(ws))
         counts = ws.verdicts.counts(EVERYTHING).sort_values("monitor")
         monitors = [
-            MonitorCounts(
+            InspectedMonitor(
                 row.monitor, *map(int, (row.allowed, row.blocked, row.errors, row.undecided))
             )
             for row in counts.itertuples()

@@ -48,7 +48,7 @@ def _exactly(pipe: IO[bytes], size: int) -> bytes:
 
 
 def unpacked(head: tuple[_Result, list[logging.LogRecord]], rows: bytes) -> Reading:
-    """In the server: log, raise and return what reading the request there would have."""
+    """In the server: pass on the reader's log records, and return its result or raise its error."""
     result, records = head
     for record in records:
         logging.getLogger(record.name).handle(record)

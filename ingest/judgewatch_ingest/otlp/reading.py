@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -26,7 +26,7 @@ from judgewatch_ingest.records.values import UNREADABLE, decode_attributes, deco
 Reading = tuple[pa.Table | VerdictColumns, Batch]
 _Claims = Callable[[Carrier, str, frozenset[str]], list[Adapter]]
 _LONGEST_CACHED = 4096
-_SMALL_ROWS, _SMALL_BYTES = 128, 2**16
+_SMALL_ROWS, _SMALL_TEXT = 128, 2**16
 _log = logging.getLogger(__name__)
 
 
@@ -35,7 +35,7 @@ def read_body(signal: Signal, body: bytes, encoding: Encoding, settings: Setting
     with refusing_damage(signal):
         verdicts, batch = _read(signal, as_protobuf(signal, body, encoding), settings)
     # A table's cost is mostly fixed, so small requests wait to share their commit's.
-    is_small = len(verdicts) < _SMALL_ROWS and verdicts.nbytes < _SMALL_BYTES
+    is_small = len(verdicts) < _SMALL_ROWS and verdicts.text_length < _SMALL_TEXT
     return verdicts if is_small else verdicts.table(), batch
 
 
@@ -72,7 +72,7 @@ def _read(signal: Signal, body: bytes, settings: Settings) -> tuple[VerdictColum
 
 @lru_cache(maxsize=2)
 def _claims_of(adapters: tuple[Adapter, ...]) -> _Claims:
-    """Services send the same few outlines all day."""
+    """Cache which adapters claim an outline, since services send the same few all day."""
     claims = partial(claimants, list(adapters))
     cached = lru_cache(maxsize=1024)(claims)
     return lambda carrier, scope, marks: (
@@ -103,17 +103,18 @@ def _read_group(
     if not (own or of_events):
         return len(records)
 
-    @cache
-    def is_ruled_out(name: bytes) -> bool:
-        return all(a.rules_out and a.rules_out(decode_text(name), outline.marks) for a in own)
-
-    may_skip = source.carrier == "span" and not of_events and all(a.rules_out for a in own)
+    checks = [adapter.rules_out for adapter in own if adapter.rules_out]
+    may_skip = source.carrier == "span" and not of_events and len(checks) == len(own)
+    is_ruled_out: dict[bytes, bool] = {}  # By span name.
     ignored = 0
     left = read_by_column(records, outline, source, own, of_events, columns)
     for raw in map(wire.RECORDS[source.carrier].FromString, left):
-        if may_skip and is_ruled_out(raw.name):
-            ignored += 1
-            continue
+        if may_skip:
+            if (name := raw.name) not in is_ruled_out:
+                is_ruled_out[name] = all(one(decode_text(name), outline.marks) for one in checks)
+            if is_ruled_out[name]:
+                ignored += 1
+                continue
         record = Record(source.carrier, raw, source)
         for event in record.events() if of_events else ():
             _offer(event, claimants(of_events, "event", source.scope, event.marks))
@@ -151,6 +152,7 @@ def _count_ignored(source: RecordSource, times: int) -> None:
 
 
 def _findings(batch: Batch) -> int:
+    """How many verdicts have been found, counting those that could not be read."""
     missed = (n for notice, n in batch.notices.items() if notice.kind in ("rejected", "unread"))
     return len(batch.verdicts) + sum(missed)
 

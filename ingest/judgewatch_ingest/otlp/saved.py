@@ -57,7 +57,7 @@ def saved_requests(path: Path) -> Iterator[Message]:
 
 
 def requests_in(file: IO[bytes], name: str) -> Iterator[Message]:
-    """The same from an open file, whose position then tells the progress."""
+    """As `saved_requests`, from an open file. Its position shows the progress."""
     found, damaged, first_damage = 0, 0, ""
     for place, parse in _pieces(file):
         try:
@@ -199,7 +199,7 @@ def _from_json(body: bytes) -> list[Message]:
 
 
 def _from_protobuf(body: bytes) -> list[Message]:
-    """Nothing names the signal, but a record's fields have other types in each."""
+    """Tell traces, logs and metrics apart by which fields their records have."""
     with suppress(DecodeError):
         traces = from_protobuf("traces", body)
         spans = [s for r in traces.resource_spans for c in r.scope_spans for s in c.spans]

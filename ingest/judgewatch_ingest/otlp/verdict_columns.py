@@ -12,13 +12,13 @@ from judgewatch.model.text import clean_text
 from judgewatch.model.verdict import FREE_TEXT, VERDICT_SCHEMA, Verdict, hash_of_content
 
 _TYPES = dict(zip(VERDICT_SCHEMA.names, VERDICT_SCHEMA.types, strict=True))
-_USUAL_ROWS, _SHORT = 1024, 64
+_FEW_ROWS, _USUAL_ROWS, _SHORT = 16, 1024, 64
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _values_of = attrgetter(*_TYPES)
 
 
 class VerdictColumns:
-    """Its length and `nbytes` can be read like a table's. A field that no verdict has is absent."""
+    """A field that no verdict has takes no list."""
 
     def __init__(self) -> None:
         self._rows = 0
@@ -28,8 +28,7 @@ class VerdictColumns:
         return self._rows
 
     @property
-    def nbytes(self) -> int:
-        """Roughly, and of the free text alone."""
+    def text_length(self) -> int:
         return sum(sum(map(len, filter(None, self._columns.get(name, ())))) for name in FREE_TEXT)
 
     def extend(self, columns: Mapping[str, Sequence[Any]], rows: int) -> None:
@@ -82,7 +81,7 @@ def _nulls(rows: int, kind: pa.DataType) -> pa.Array:
 
 
 def _array(values: list[Any], kind: pa.DataType) -> pa.Array:
-    first = values[0] if 0 < len(values) <= _USUAL_ROWS else None
+    first = values[0] if _FEW_ROWS < len(values) <= _USUAL_ROWS else None
     is_short = isinstance(first, bool) or (isinstance(first, str) and len(first) <= _SHORT)
     if is_short and first is values[-1] and values.count(first) == len(values):
         return _repeated(first, kind).slice(0, len(values))

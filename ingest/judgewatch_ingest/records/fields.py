@@ -1,4 +1,7 @@
-"""The attributes that mean the same on every emitter's verdicts, and how each is read."""
+"""The attributes that mean the same on every emitter's verdicts, and how each is read.
+
+`Record.add` and the fast path both read these tables, so a new attribute is one line here.
+"""
 
 from collections.abc import Callable
 from typing import Any

@@ -71,7 +71,7 @@ class Record:
 
     @property
     def plain(self) -> Attributes:
-        """The attributes as they were meant. Ids are made of `attrs`, as they were sent."""
+        """The attributes without MLflow's JSON encoding. Ids are made of `attrs`, as sent."""
         return self._decoded if JSON_VALUES in self.attrs else self.attrs
 
     @cached_property
@@ -110,7 +110,7 @@ class Record:
 
     @property
     def failure(self) -> str:
-        """The best name for what went wrong."""
+        """The error's type, from `error.type` or an exception event."""
         thrown = (event.attrs.get("exception.type") for event in self.events())
         return word(self.plain.get("error.type")) or next(filter(None, map(word, thrown)), "error")
 
@@ -165,7 +165,7 @@ class Record:
             self.source.count(notices.BAD_SCORE, monitor)
         return found
 
-    def private(self, key: str) -> str | None:
+    def content(self, key: str) -> str | None:
         """The prompt or response in an attribute, if the settings ask to keep those."""
         return text(self.plain.get(key)) if self.source.keeps_content else None
 
@@ -175,7 +175,7 @@ class Record:
         verdict.explanation = verdict.explanation or self.status_message
 
     def note(self, notice: Notice, subject: str | None = None) -> None:
-        """Account for this record by a notice in place of a verdict."""
+        """Count a notice for this record in place of a verdict."""
         self.owner.was_read = True
         self.source.count(notice, subject)
 
@@ -205,7 +205,7 @@ class Record:
         `parts` are source values that tell it from this record's other verdicts of that monitor.
         `identity` replaces the record's part in the id, for an emitter that repeats itself.
         """
-        for field, value in self.common_fields().items():
+        for field, value in self._common_fields().items():
             setattr(verdict, field, value)
         for field, value in self.source.defaults.items():
             if getattr(verdict, field) is None:
@@ -218,7 +218,7 @@ class Record:
         self.owner.found.append(verdict)
         self.source.batch.verdicts.append(verdict)
 
-    def common_fields(self) -> dict[str, Any]:
+    def _common_fields(self) -> dict[str, Any]:
         own = read_fields(COMMON, self.plain)
         if self.owner is self:
             return own
@@ -229,7 +229,7 @@ class Record:
         return inherited | own
 
     def identify(self, *parts: object) -> str:
-        """An id that a retry, another encoding or another order of attributes leaves the same."""
+        """Make an id that stays the same on a retry, in another encoding or attribute order."""
         place = (self.trace_id, self.span_id, self.time_ns)
         if self.carrier == "span" and self.trace_id and self.span_id:
             return stable_id(*place, *parts)
