@@ -6,7 +6,7 @@ the machine.
 
 import argparse
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import cycle, islice
@@ -75,19 +75,29 @@ def _browsing(dashboard: str, first_page: int) -> Iterator[None]:
 
 
 def _print_beside_plain(
-    title: str, target: float, spans: int, rounds: int, *works: Callable[[], float]
+    title: str,
+    target: float,
+    rounds: int,
+    bodies: list[bytes],
+    verdicts: int | None,
+    *,
+    senders: int = SENDERS,
+    for_the_loop: list[bytes] | None = None,
 ) -> None:
-    """`works` give the seconds that the server takes, and the plain loop. They alternate."""
-    ours, plain = np.array([[work() for work in works] for _ in range(rounds)]).T
+    """Rounds alternate between the server and the plain loop."""
+    looped = for_the_loop or bodies
+
+    def seconds() -> tuple[float, float]:
+        run = measure(bodies, verdicts, senders=senders)
+        return run.seconds, len(looped) * RECORDS / plain_rate(looped)
+
+    ours, plain = np.array([seconds() for _ in range(rounds)]).T
     ratio, each = plain.sum() / ours.sum(), " ".join(f"{one:.2f}" for one in plain / ours)
     print(
-        f"{title}: {spans / ours.mean():,.0f} spans/s, {ratio:.2f}× the loop"
-        f" ({at_least(ratio, target)}); by round: {each}"
+        f"{title}, {senders} connections: {len(bodies) * RECORDS / ours.mean():,.0f} spans/s,"
+        f" {ratio:.2f}× the loop ({at_least(ratio, target)}); by round: {each}",
+        flush=True,
     )
-
-
-def _plain_seconds(bodies: list[bytes]) -> float:
-    return len(bodies) * RECORDS / plain_rate(bodies)
 
 
 def _one_round(large: Path, number: int) -> dict[str, float]:
@@ -135,31 +145,28 @@ def _large(options: argparse.Namespace) -> None:
 
 def _collector(options: argparse.Namespace) -> None:
     bodies, count = requests(BATCHES, 5), BATCHES * RECORDS
-    _print_beside_plain(
-        *(f"{COLLECTOR_SENDERS} connections", 0.8, count, options.rounds),
-        lambda: measure(bodies, count, senders=COLLECTOR_SENDERS).seconds,
-        lambda: _plain_seconds(bodies),
-    )
+    _print_beside_plain("Verdicts", 0.8, options.rounds, bodies, count, senders=COLLECTOR_SENDERS)
 
 
 def _litellm(options: argparse.Namespace) -> None:
     if not (path := capture()):
         raise SystemExit("Set JUDGEWATCH_REFERENCE_DATA to the folder that holds otlp/captures.")
-    sent = litellm_requests(path, LITELLM_BATCHES, 6)
-    _print_beside_plain(
-        *("LiteLLM's traces", 1, LITELLM_BATCHES * RECORDS, options.rounds),
-        lambda: measure(sent.bodies, sent.verdicts, senders=COLLECTOR_SENDERS).seconds,
-        lambda: _plain_seconds(sent.by_scope),
-    )
+    for senders in (SENDERS, COLLECTOR_SENDERS):
+        sent = litellm_requests(path, LITELLM_BATCHES, 6)
+        _print_beside_plain(
+            "LiteLLM's traces",
+            1,
+            options.rounds,
+            sent.bodies,
+            sent.verdicts,
+            senders=senders,
+            for_the_loop=sent.by_scope,
+        )
 
 
 def _mixed(options: argparse.Namespace) -> None:
     bodies = requests(BATCHES, 2, share=0.05)
-    _print_beside_plain(
-        *("95% not verdicts", 2, BATCHES * RECORDS, options.rounds),
-        lambda: measure(bodies, None).seconds,
-        lambda: _plain_seconds(bodies),
-    )
+    _print_beside_plain("95% not verdicts", 2, options.rounds, bodies, None)
 
 
 def _one_sender(_: argparse.Namespace) -> None:
