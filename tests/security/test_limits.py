@@ -38,6 +38,7 @@ def served(tmp_path_factory):
     with Served(data) as server:
         post(server, [span()])
         yield server
+        server.kill()  # A drain would wait for detection to go through the flood of series.
 
 
 @contextmanager

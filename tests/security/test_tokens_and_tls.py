@@ -96,7 +96,7 @@ def test_local_clients_trust_the_server_s_own_certificate_and_no_other(data, tmp
     expired = {"not_after": datetime(2020, 1, 1, tzinfo=UTC)}
     own = Certificate(tmp_path / "own", "judgewatch.example", **expired)
     sibling = Certificate(tmp_path / "sibling", "judgewatch.example", own.authority)
-    serve(data, *own.flags, env=TOKENS)
+    served = serve(data, *own.flags, env=TOKENS)
     own.cert.write_bytes(sibling.cert.read_bytes())  # Renewed, but not yet restarted.
     assert (data / "server.json").stat().st_mode & 0o077 == 0
 
@@ -112,3 +112,4 @@ def test_local_clients_trust_the_server_s_own_certificate_and_no_other(data, tmp
         RemoteClient(mistaken).call(context)
     with pytest.raises(requests.exceptions.SSLError):
         session_for(mistaken).get(f"{address.url}/healthz")
+    served.kill()  # A drain would wait ten seconds for the sender to close its TLS connection.
