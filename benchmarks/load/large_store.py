@@ -1,4 +1,7 @@
-"""A simulated store of eight weeks, 500 series and 20,000 labels, written by the real writer."""
+"""A simulated store of eight weeks, 500 series and 20,000 labels, written by the real writer.
+
+Two monitors judge each item, which has 1 KB of text, and each gives a short explanation.
+"""
 
 import argparse
 import shutil
@@ -13,6 +16,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from rich.progress import track
 
+from benchmarks.load.english import english
 from judgewatch.incidents.listing import incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
@@ -25,6 +29,7 @@ MONITORS, CATEGORIES, LABELS = 50, 9, 20_000
 HISTORY = timedelta(weeks=8)
 _PIECE = 100_000
 _JUDGES_PER_ITEM = 2
+_CONTENT_BYTES, _EXPLANATION_BYTES = 1000, 100
 _FAULTY_MONITORS, _FAULT_AGE = 3, timedelta(days=3)
 Ints = NDArray[np.int64]
 
@@ -61,6 +66,8 @@ def _piece(
         "score": 1 / (1 + np.exp(badness)),
         "categories": packed.take(category),
         "item_id": _hex(rng, items, 16).take(item),
+        "content": english(rng, items, _CONTENT_BYTES).take(item),
+        "explanation": english(rng, size, _EXPLANATION_BYTES),
         "stage": pa.repeat("output", size),
         "enforced": pa.repeat(True, size),
         "judge_model": pa.repeat("judge-small", size),
