@@ -10,6 +10,7 @@ import sys
 BENCHMARKS = (
     "decoding",
     "load.ingest",
+    "load.text",
     "load.pages",
     "load.peers",
     "load.cluster",
