@@ -119,7 +119,8 @@ def measure(sent: Traffic) -> None:
         f"  longest wait {wait:.2f} s ({at_most(wait, 2)}); {refused} refused"
         f" ({at_most(refused, 0)})\n"
         f"  disk {disk:.3f} of the text sent ({at_most(disk, 0.4)})\n"
-        f"  memory {peaks[0]:.2f} GB halfway, {peaks[1]:.2f} GB at the end ({at_most(peaks[1], 2)})",
+        f"  memory {peaks[0]:.2f} GB halfway, {peaks[1]:.2f} GB at the end"
+        f" ({at_most(peaks[1], 2)})",
         flush=True,
     )
 

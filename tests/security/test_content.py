@@ -3,6 +3,8 @@
 import pytest
 
 from benchmarks.crashes import readable_bytes
+from judgewatch.model.judging import Answer
+from judgewatch.remedies.replayed import fit_to_store
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.workspace import Workspace
 from tests.adapters.sending import LABEL, NAME, deliver, request, span
@@ -27,6 +29,19 @@ def test_excluded_text_is_never_written(data, section, is_on_disk):
         deliver(ws, request(*(span(alike, number) for number in range(2, 9))))
         load(ws, "verdicts", "monitor,decision,content\npii,block,card 4111-0003")
         deliver(ws, request(span(SAID | {"gen_ai.evaluation.explanation": "Has 4111-0004"}, 9)))
+        annotation = {
+            "name": "pii",
+            "label": "fail",
+            "annotator_kind": "HUMAN",
+            "explanation": "4111-0005",
+        }
+        deliver(
+            ws,
+            request(span({f"annotations.0.annotation.{k}": v for k, v in annotation.items()}, 10)),
+        )
+        assert len(ws.labels()) == 1
+        answer = fit_to_store(ws, Answer(decision="block", explanation="4111-0006"))
+        assert ("4111" in (answer.explanation or "")) == is_on_disk
         # While the store is open, its log holds the rows uncompressed.
         written = b"".join(readable_bytes(path) for path in data.rglob("*") if path.is_file())
-    assert [f"4111-000{n}".encode() in written for n in (1, 2, 3, 4)] == [is_on_disk] * 4
+    assert [f"4111-000{n}".encode() in written for n in range(1, 6)] == [is_on_disk] * 5

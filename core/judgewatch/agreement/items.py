@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 import pyarrow as pa
 
-from judgewatch.agreement.joined import joined
+from judgewatch.agreement.joined import joined, with_text
 from judgewatch.agreement.labelled import reviewed_verdicts
 from judgewatch.agreement.stats.reviewer_alpha import ReviewerAgreement, reviewer_agreement
 from judgewatch.model.errors import UsageError
@@ -71,7 +71,7 @@ def reviewed_items(
         raise UsageError("limit and offset cannot be negative.")
     frame = _of_category(ws, reviewed_verdicts(ws, scope), category)
     listed = frame[_listed(frame, listing)].iloc[::-1]
-    rows = records(listed.iloc[offset : offset + limit])
+    rows = records(with_text(ws, listed.iloc[offset : offset + limit]))
     return ReviewedItems(len(listed), [_item(ws, row) for row in rows])
 
 
@@ -113,7 +113,7 @@ def tuning_set(ws: Workspace, scope: Scope) -> pa.Table:
             "notes": [label.note for label in row["labels"] if label.note],
             "picked": row["status"] == "picked",
         }
-        for row in records(frame[is_decided & (frame["decision"] != frame["truth"])])
+        for row in records(with_text(ws, frame[is_decided & (frame["decision"] != frame["truth"])]))
     ]
     return pa.Table.from_pylist(rows, _TUNING_SCHEMA)
 

@@ -81,7 +81,7 @@ class _Joiner:
                 return last
             if self._placed is None or found is not self._found:
                 verdicts = with_places(self._ws.database, self._ws.settings, found)
-                self._placed = _with_whole_texts(verdicts), Index(items_in(verdicts))
+                self._placed = _with_whole_texts(self._ws, verdicts), Index(items_in(verdicts))
             policies = policies_of(self._ws)
             today = cache(policies.settings.monitor_name)
             kept = self._plans if last and last.policies.settings is policies.settings else {}
@@ -129,15 +129,23 @@ def in_scope(ws: Workspace, frame: pd.DataFrame, scope: Scope) -> pd.DataFrame:
     return frame[keep]
 
 
-def _with_whole_texts(verdicts: pd.DataFrame) -> pd.DataFrame:
+def with_text(ws: Workspace, rows: pd.DataFrame) -> pd.DataFrame:
+    """Add `content`, `user_input` and `explanation` to rows of the join, which holds no text."""
+    rows = ws.verdicts.with_text(rows)
+    return rows.assign(content=rows["whole_content"].fillna(rows["content"]))
+
+
+def _with_whole_texts(ws: Workspace, verdicts: pd.DataFrame) -> pd.DataFrame:
     """Give the lead of a judging the texts of all its parts, which is what a person must read."""
     keys = ["monitor", "judging"]
-    texts = verdicts.dropna(subset="content").drop_duplicates([*keys, "content"])
-    if not (is_part := texts.duplicated(keys, keep=False)).any():
-        return verdicts
-    whole = texts[is_part].groupby(keys)["content"].agg("\n".join).rename("whole")
-    content = verdicts.join(whole, on=keys)["whole"].where(verdicts["leads"])
-    return verdicts.assign(content=content.fillna(verdicts["content"]))
+    parts = verdicts[[*keys, "content_ref"]].dropna().drop_duplicates()
+    texts = ws.verdicts.with_text(parts[parts.duplicated(keys, keep=False)])
+    texts = texts.dropna(subset="content").drop_duplicates([*keys, "content"])
+    if texts.empty:
+        return verdicts.assign(whole_content=pd.Series(dtype="str"))
+    whole = texts.groupby(keys)["content"].agg("\n".join).rename("whole")
+    content = verdicts[keys].join(whole, on=keys)["whole"].where(verdicts["leads"])
+    return verdicts.assign(whole_content=content)
 
 
 def _join(

@@ -17,7 +17,7 @@ from judgewatch.store.database import Database
 from judgewatch.store.dialect import identity_of, naive_utc
 from judgewatch.store.engine import with_utc
 from judgewatch.store.tables import LABEL_KEYS, labels, records, verdicts
-from judgewatch.store.verdicts import Select, VerdictStore
+from judgewatch.store.verdicts import WITHOUT_TEXT, Select, VerdictStore
 
 ID_PREFIXES = 16**4
 _ROW = identity_of(verdicts.c.verdict_id)
@@ -41,7 +41,7 @@ def verdicts_on_items_of(store: VerdictStore, given: Sequence[Label]) -> pd.Data
 
 
 def verdicts_on_items(store: VerdictStore, keys: set[str]) -> pd.DataFrame:
-    """Every verdict on any item that the keys lead to, oldest first."""
+    """Every verdict on any item that the keys lead to, oldest first, `WITHOUT_TEXT`."""
     found = verdicts_with(store, keys)
     if further := requests_in(found) - keys:
         found = pd.concat([found, verdicts_with(store, further)]).drop_duplicates("verdict_id")
@@ -56,15 +56,15 @@ def verdicts_with(
     moment = verdicts.c.time
     recent = (moment >= naive_utc(since)) | moment.is_(None) if since else sa.true()
     with store.database.session() as session, session.bound("wanted", table) as wanted:
-        # One query a column: with OR, the engine would read the text of every verdict.
+        # One query a column: with OR, the engine would read every column of every verdict.
         found = sa.union(
             *(
                 sa.select(_ROW).where(recent, verdicts.c[name].in_(sa.select(wanted)))
                 for name in LABEL_KEYS
             )
         )
-        query = sa.select(verdicts).where(recent, _ROW.in_(found))
-        return session.frame(query if keys else sa.select(verdicts).limit(0))
+        query = sa.select(*WITHOUT_TEXT).where(recent, _ROW.in_(found))
+        return session.frame(query if keys else sa.select(*WITHOUT_TEXT).limit(0))
 
 
 def requests_in(frame: pd.DataFrame) -> set[str]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from judgewatch.agreement.joined import in_scope
+from judgewatch.agreement.joined import in_scope, with_text
 from judgewatch.agreement.labelled import weighted
 from judgewatch.agreement.row import AgreementRow
 from judgewatch.agreement.series import MonitorAgreement
@@ -104,7 +104,8 @@ class Gatherer:
 
     @cached_property
     def _labelled(self) -> pd.DataFrame:
-        return self._with_families(self._labels[[*queries.RULING, *_OF_A_LABELLED_ITEM]])
+        labels = with_text(self._ws, self._labels)
+        return self._with_families(labels[[*queries.RULING, *_OF_A_LABELLED_ITEM]])
 
     @cached_property
     def _nothing(self) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from typing import Literal
 
 import pandas as pd
 
+from judgewatch.agreement.joined import with_text
 from judgewatch.agreement.labelled import reviewed_verdicts
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError
@@ -123,7 +124,9 @@ def promote_misses(
 
 def _misses(ws: Workspace, scope: Scope) -> pd.DataFrame:
     reviewed = reviewed_verdicts(ws, scope)
-    return reviewed[(reviewed["truth"] == "block") & (reviewed["decision"] == "allow")]
+    return with_text(
+        ws, reviewed[(reviewed["truth"] == "block") & (reviewed["decision"] == "allow")]
+    )
 
 
 def _as_exemplars(misses: pd.DataFrame) -> list[NewExemplar]:

@@ -27,7 +27,7 @@ from judgewatch.remedies.replayed import (
 )
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store.prepare import REDACTED
+from judgewatch.settings.content import REDACTED
 
 _ASKED = ("verdict_id", "item_id", "monitor", "content", "user_input", "stage")
 

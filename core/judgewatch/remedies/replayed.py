@@ -8,13 +8,11 @@ import pandas as pd
 from judgewatch.agreement.joined import in_scope, joined
 from judgewatch.model.judging import NO_CUTOFF, Answer, Cutoff
 from judgewatch.model.scope import Scope
-from judgewatch.model.text import clean_text
 from judgewatch.model.verdict import stable_id
 from judgewatch.remedies.queries import RULING, verdicts_by
 from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.items import NEEDED, newest, with_places
-from judgewatch.store.prepare import REDACTED
 from judgewatch.store.state import Collection
 
 REPLAY_MARK = "replay:"
@@ -77,12 +75,7 @@ def decided(answer: Answer, cutoff: Cutoff) -> Answer:
 
 
 def fit_to_store(ws: Workspace, answer: Answer) -> Answer:
-    """An explanation may quote the content, so it is redacted as a verdict's is."""
-    if (explanation := answer.explanation) is None:
-        return answer
-    for pattern in ws.settings.content.redact:
-        explanation = pattern.sub(REDACTED, explanation)
-    return replace(answer, explanation=clean_text(explanation))
+    return replace(answer, explanation=ws.settings.content.fit_to_store(answer.explanation))
 
 
 def answers_of(ws: Workspace, candidate: Candidate) -> dict[str, Answer]:

@@ -44,8 +44,8 @@ def verdicts_of(ws: Workspace, draws: Sequence[Draw]) -> list[dict[str, Any]]:
     by_id = {row["verdict_id"]: row for row in records(found)}
     if ws.verdicts.parts.monitors():  # A reviewer must read all the parts of an item.
         judged = joined(ws).judged
-        whole = judged[judged["verdict_id"].isin(by_id)].dropna(subset="content")
-        for verdict_id, content in zip(whole["verdict_id"], whole["content"], strict=True):
+        whole = judged[judged["verdict_id"].isin(by_id)].dropna(subset="whole_content")
+        for verdict_id, content in zip(whole["verdict_id"], whole["whole_content"], strict=True):
             by_id[verdict_id]["content"] = content
     return [by_id.get(draw.verdict_id, {}) for draw in draws]
 

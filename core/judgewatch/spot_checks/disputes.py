@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from judgewatch.agreement.items import records
-from judgewatch.agreement.joined import joined
+from judgewatch.agreement.joined import joined, with_text
 from judgewatch.agreement.labelled import reviewed_verdicts
 from judgewatch.model.errors import UsageError
 from judgewatch.model.label import Label
@@ -33,7 +33,7 @@ class Dispute:
 def disputes(ws: Workspace, scope: Scope, settled: bool = False) -> list[Dispute]:
     """The open ties, or the `settled` ones, oldest first. Labels that monitors share make one."""
     ties = _ties(reviewed_verdicts(ws, scope))
-    rows = records(ties[(ties["status"] != "disputed") == settled])
+    rows = records(with_text(ws, ties[(ties["status"] != "disputed") == settled]))
     distinct = {row["labels"][0].label_id: row for row in rows}
     return [
         Dispute(

@@ -1,6 +1,6 @@
 """Corrects the times of live verdicts whose sender's clock is wrong, as they are stored."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -78,7 +78,11 @@ class Clocks:
         return news
 
     def without_repeats(
-        self, session: Queries, table: pa.Table, recent: RecentIds | None = None
+        self,
+        session: Queries,
+        table: pa.Table,
+        refused: list[pa.Table],
+        recent: RecentIds | None = None,
     ) -> pa.Table:
         """Drop the verdicts that are stored already, or whose twins are, at a corrected time."""
         if not (self.known.clocks and table.num_rows):
@@ -104,7 +108,7 @@ class Clocks:
             if is_sought.any():
                 sought = moved.filter(is_sought)
                 unknown = without_duplicates(session, sought, anywhere=False)
-                unknown = self._expired.without_possible_repeats(unknown, Counter())
+                unknown = self._expired.without_possible_repeats(unknown, refused)
                 ids = sought["verdict_id"], unknown["verdict_id"]
                 is_new[is_sought] &= pc.is_in(*ids).to_numpy()
         return table if is_new.all() else table.filter(is_new)

@@ -14,6 +14,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 from judgewatch.model.scope import Scope
+from judgewatch.model.verdict import CATEGORY_MARK, VALUE_MARK
 
 Expression = sa.ColumnElement[Any]
 TRINO_TYPES: dict[str, pa.DataType] = {
@@ -50,6 +51,12 @@ def floor_to(value: Expression, step: int) -> Expression:
 
 def contains(text: Expression, part: str) -> Expression:
     return sa.func.strpos(text, part) > 0
+
+
+def dimension(packed: Expression, name: str) -> Expression:
+    """The value of one of a team's own dimensions, or null."""
+    after = sa.func.split_part(packed, CATEGORY_MARK + name + VALUE_MARK, number(2))
+    return sa.func.nullif(sa.func.split_part(after, CATEGORY_MARK, number(1)), "", type_=sa.String)
 
 
 def count_where(condition: Expression) -> Expression:

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from judgewatch.model.batch import Notice
+from judgewatch.model.batch import Notice, Receipt
 from judgewatch.model.scope import Scope
 from judgewatch.settings.schema import Settings
 from judgewatch.store import items, mapping
@@ -88,14 +88,14 @@ class ExpiredCounts:
         session.change(import_claims.delete().where(import_claims.c.row_id.in_(ids)))
         return session.change(verdicts.delete().where(due))
 
-    def without_possible_repeats(self, table: pa.Table, notices: Counter[Notice]) -> pa.Table:
-        """No ids are left to compare, so all that falls in an emptied period is refused."""
+    def without_possible_repeats(self, table: pa.Table, refused: list[pa.Table]) -> pa.Table:
+        """No ids are left to compare, so all that falls in an emptied period goes to `refused`."""
         if not (span := self.span):
             return table
         time, earliest = table["time"], pc.min(table["time"]).as_py()
         if earliest is None or earliest >= naive_utc(span[1] + TWIN_WINDOW):
             return table
-        refused = pa.repeat(False, table.num_rows)
+        is_late = pa.repeat(False, table.num_rows)
         for monitor in self._emptied.keys() & pc.unique(table["monitor"]).to_pylist():
             first, end = self._emptied[monitor]
             conditions = (
@@ -103,11 +103,9 @@ class ExpiredCounts:
                 pc.greater_equal(time, naive_utc(first - TWIN_WINDOW)),
                 pc.less(time, naive_utc(end + TWIN_WINDOW)),
             )
-            late = pc.fill_null(reduce(pc.and_, conditions), False)
-            if count := pc.sum(late).as_py():
-                notices[Notice("rejected", TOO_LATE, monitor, _REMEDY)] += count
-                refused = pc.or_(refused, late)
-        return table.filter(pc.invert(refused))
+            is_late = pc.or_(is_late, pc.fill_null(reduce(pc.and_, conditions), False))
+        refused.append(table.filter(is_late))
+        return table.filter(pc.invert(is_late))
 
     def derive_again(self, session: Session, settings: Settings) -> None:
         """A score is known only by its side of the threshold, so a new threshold moves none."""
@@ -223,3 +221,21 @@ def tallied(due: Expression, step: Span, settings: Settings, claimed: sa.FromCla
     # In this order all but the last two columns come in runs, which take next to no room.
     query = sa.select(*keys, sa.func.count().label("verdicts")).where(rows.c.due)
     return query.group_by(*keys).order_by(*keys)
+
+
+def receipt_for(
+    offered: pa.Table, stored: pa.Table, refused: list[pa.Table], notices: Counter[Notice]
+) -> Receipt:
+    """What was neither stored nor refused is a duplicate. A refused verdict's copy is refused."""
+    rows: list[int] = []
+    if any(map(len, refused)):
+        ids, twins = (
+            pa.concat_arrays([part[key].combine_chunks() for part in refused]).drop_null()
+            for key in ("verdict_id", "twin_key")
+        )
+        late = pc.or_(pc.is_in(offered["verdict_id"], ids), pc.is_in(offered["twin_key"], twins))
+        late = pc.and_not(late, pc.is_in(offered["verdict_id"], stored["verdict_id"]))
+        rows = pc.indices_nonzero(late).to_pylist()
+        monitors = offered["monitor"].filter(late).to_pylist()
+        notices.update(Notice("rejected", TOO_LATE, monitor, _REMEDY) for monitor in monitors)
+    return Receipt(len(stored), len(offered) - len(stored) - len(rows), len(rows), tuple(rows))

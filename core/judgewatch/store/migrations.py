@@ -22,6 +22,7 @@ from judgewatch.store.durable import remove_database, replace_store, rewrite_dra
 from judgewatch.store.engine import STREAM_ROWS_WITH_TEXT
 from judgewatch.store.expired_table import expired_counts
 from judgewatch.store.tables import HAS_TEXT, facts, metadata, verdicts
+from judgewatch.store.wal import check_log
 
 FORMAT = 3  # Raise it with any change to the tables, so that older releases refuse the store.
 CLUSTER_FACT, MOVE_FACT, COLLECTED_FACT = "cluster", "move", "collected"
@@ -171,6 +172,7 @@ def table_names(session: Session) -> list[str]:
 
 def stored_format(path: Path) -> int | None:
     """Look without writing, so that a store that is refused stays untouched."""
+    check_log(path)
     database = Database(path, read_only=True)
     try:
         with database.session() as session:

@@ -13,13 +13,12 @@ import pyarrow.compute as pc
 from judgewatch.model.batch import Notice
 from judgewatch.model.text import NAME_LIMIT, TEXT_LIMIT, clean_name, clean_text
 from judgewatch.model.verdict import FREE_TEXT, VERDICT_SCHEMA, hash_of_content
-from judgewatch.settings.content import ContentSettings
+from judgewatch.settings.content import REDACTED, ContentSettings
 from judgewatch.store.dialect import naive_utc
 
 EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 FURTHEST_AHEAD = timedelta(days=1)
 TELEMETRY = ("span", "event", "log")  # The carriers whose times come from a clock.
-REDACTED = "[redacted]"
 _NO_ROWS = pa.RecordBatch.from_pylist([], VERDICT_SCHEMA)
 _NAMES = [
     field.name

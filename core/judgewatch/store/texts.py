@@ -9,6 +9,7 @@ full, an index of them. Reading a text decompresses one block, and erasing one r
 
 import os
 import struct
+import threading
 import zlib
 from bisect import bisect_right
 from collections import defaultdict
@@ -22,6 +23,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from cachetools import LRUCache
 
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.verdict import FREE_TEXT
@@ -33,6 +35,7 @@ _FILE_BYTES, _FILE_BLOCKS = 8 * 2**20, 2000
 # A text that is among the last so many, or up to twice as many, is not stored again.
 _REMEMBERED = 250_000
 _SHORTEST_SHARED = 64
+_KEPT_BYTES = 128 * 2**20
 _ZSTD = pa.Codec("zstd", 3)
 _HEADER = struct.Struct("<QIIII")
 _TRAILER = struct.Struct("<I8s")  # How many blocks the index lists, and `_INDEXED`.
@@ -58,6 +61,8 @@ class TextFiles:
         self._next = self._blocks_in_last = 0
         self._recent: dict[bytes, int] = {}
         self._earlier: dict[bytes, int] = {}
+        self._kept: LRUCache[int, bytes] = LRUCache(_KEPT_BYTES, lambda text: len(text) + 300)
+        self._keeping = threading.Lock()
 
     def _listed(self) -> list[int]:
         return sorted(int(file.stem) for file in self.folder.glob("[0-9]" * 15 + ".texts"))
@@ -75,16 +80,26 @@ class TextFiles:
         """Put back a file from a backup."""
         self._replace(start, [content])
 
-    def with_text(self, rows: pa.Table) -> pa.Table:
-        """Replace the numbers in the text columns by their texts."""
+    def with_text(self, rows: pa.Table, *, keep: bool = False) -> pa.Table:
+        """Replace the numbers in the text columns. `keep` texts that will be asked for again."""
         if not (places := numbered_columns(rows.schema)):
             return rows
         columns = [rows.column(place).to_pylist() for place in places]
-        found = self._read({number for column in columns for number in column if number})
+        wanted = {number for column in columns for number in column if number}
+        found = self._read_and_keep(wanted) if keep else self._read(wanted)
         for place, numbers in zip(places, columns, strict=True):
             texts = pa.array([found.get(number) or None for number in numbers], pa.string())
             rows = rows.set_column(place, rows.schema.names[place], texts)
         return rows
+
+    def _read_and_keep(self, numbers: set[int]) -> dict[int, bytes]:
+        with self._keeping:
+            kept = self._kept
+            found = {number: kept[number] for number in numbers if number in kept}
+        new = self._read(numbers - found.keys())
+        with self._keeping:
+            kept.update(new)  # If some were erased meanwhile, this is no longer the one in use.
+        return found | new
 
     def _read(self, numbers: Collection[int]) -> dict[int, bytes]:
         found = {}
@@ -191,6 +206,8 @@ class TextFiles:
         for start, in_file in self._by_file(erased).items():
             with suppress(FileNotFoundError):
                 self._rewrite(start, set(in_file))
+        if erased:
+            self._kept = LRUCache(_KEPT_BYTES, self._kept.getsizeof)
 
     def _rewrite(self, start: int, erased: Collection[int]) -> None:
         """Write a file anew with its index, without some texts, and with small blocks merged."""

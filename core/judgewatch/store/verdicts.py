@@ -15,7 +15,7 @@ from sqlalchemy.sql.visitors import iterate
 from judgewatch.model.calendar import Grain, now
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.scope import ALL_ENVIRONMENTS, FILTERS, NOT_SET, Scope
-from judgewatch.model.verdict import pack_categories
+from judgewatch.model.verdict import FREE_TEXT, pack_categories
 from judgewatch.settings.schema import Settings
 from judgewatch.store.buckets import bucket_key, bucket_starts
 from judgewatch.store.database import Database, Session
@@ -35,10 +35,14 @@ from judgewatch.store.rollups import (
     summed_by_step,
 )
 from judgewatch.store.tables import DECISION_COUNTS, ROLLED_BY, day_rollups, rollups, verdicts
+from judgewatch.store.texts import TEXT_NUMBER
 from judgewatch.store.writer import VerdictWriter
 
 Select = sa.Select[*tuple[Any, ...]]
 KEY_COLUMNS = ("item_id", "span_id", "judged_span_id", "trace_id")
+TEXT_REFS = {f"{name}_ref": name for name in FREE_TEXT}
+# Every column, with references in the place of text. `with_text` reads the rows that need it.
+WITHOUT_TEXT = [c.label(f"{c.name}_ref") if c.name in FREE_TEXT else c for c in verdicts.c]
 
 
 def in_category(category: str) -> Expression:
@@ -104,6 +108,18 @@ class VerdictStore(VerdictWriter):
         with self.database.session() as session, session.bound("wanted", table) as wanted:
             matches = (verdicts.c[name].in_(sa.select(wanted)) for name in among)
             return session.frame(self.select(scope).where(sa.or_(*matches)))
+
+    def with_text(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Add the text columns for the references that rows of `WITHOUT_TEXT` still have."""
+        references = rows[[name for name in TEXT_REFS if name in rows]].rename(columns=TEXT_REFS)
+        return rows.assign(**dict(self._texts_of(references).items()))
+
+    def _texts_of(self, references: pd.DataFrame) -> pd.DataFrame:
+        numbers = {
+            str(n): pa.array(c, from_pandas=True).cast(TEXT_NUMBER) for n, c in references.items()
+        }
+        texts = self.local.texts.with_text(pa.table(numbers), keep=True)
+        return texts.to_pandas().set_axis(references.index)
 
     def counts(
         self,

@@ -21,7 +21,7 @@ from judgewatch.store.database import Database, Session
 from judgewatch.store.dialect import Expression, naive_utc
 from judgewatch.store.duplicates import without_duplicates
 from judgewatch.store.engine import Engine, Queries
-from judgewatch.store.expired import ExpiredCounts, Span
+from judgewatch.store.expired import ExpiredCounts, Span, receipt_for
 from judgewatch.store.migrations import read_fact, write_fact
 from judgewatch.store.prepare import clock_notices, prepared
 from judgewatch.store.recent_ids import RecentIds
@@ -103,10 +103,11 @@ class VerdictWriter:
     ) -> Receipt:
         """Store what is new. On return it is on disk."""
         arrival = now()
-        fresh = prepared(table, self.settings.content, arrival)
+        offered = fresh = prepared(table, self.settings.content, arrival)
         appended: list[pa.Table] = []
+        refused: list[pa.Table] = []
         with self._transaction(appended) as (session, touched):
-            fresh = self.clocks.without_repeats(session, fresh, self._recent_ids)
+            fresh = self.clocks.without_repeats(session, fresh, refused, self._recent_ids)
             if fresh.num_rows:
                 anywhere = import_id is not None
                 fresh = without_duplicates(
@@ -114,8 +115,7 @@ class VerdictWriter:
                 )
                 if import_id is None:
                     fresh = self.clocks.corrected(session, fresh, arrival)
-            unknown = fresh.num_rows
-            fresh = self.expired.without_possible_repeats(fresh, notices)
+            fresh = self.expired.without_possible_repeats(fresh, refused)
             if fresh.num_rows:
                 rows = self._as_stored(session, fresh, notices, import_id, arrival)
                 session.append(verdicts, filled_columns(rows))
@@ -128,7 +128,7 @@ class VerdictWriter:
             if rulings or fresh["awaits_span_id"].null_count < fresh.num_rows:
                 touched += _settle(session, self.keeper, rulings, self.settings, arrival)
         self.rewrites += import_id is not None
-        return Receipt(fresh.num_rows, table.num_rows - unknown, unknown - fresh.num_rows)
+        return receipt_for(offered, fresh, refused, notices)
 
     def _as_stored(
         self,

@@ -9,7 +9,7 @@ from typing import Any
 
 from judgewatch.model.batch import Notice
 from judgewatch.model.label import ANONYMOUS, Label
-from judgewatch.model.text import clean_name, clean_text
+from judgewatch.model.text import clean_name
 from judgewatch.model.verdict import Verdict
 from judgewatch.settings.hints import lines_to_decide
 from judgewatch_ingest.adapters.adapter import Adapter
@@ -122,7 +122,7 @@ def _add_label(
             monitor=clean_name(verdict.monitor),
             reviewer=clean_name(word(result.get("identifier")) or "") or ANONYMOUS,
             time=_EPOCH + timedelta(microseconds=verdict.time) if verdict.time else None,
-            note=verdict.explanation and clean_text(verdict.explanation),
+            note=settings.content.fit_to_store(verdict.explanation),
             score=verdict.score,
         )
     )

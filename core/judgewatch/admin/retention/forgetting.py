@@ -53,7 +53,7 @@ def forget(ws: Workspace, key: str, rewrite: bool | None = None) -> Forgotten:
     with ws.state.lock:
         # Trace and span ids are stored in lower case.
         sought = Label(label_id="", label="skip", span_id=key, trace_id=_as_hex_id(key))
-        found = verdicts_on_items_of(ws.verdicts, [sought])
+        found = ws.verdicts.with_text(verdicts_on_items_of(ws.verdicts, [sought]))
         verdict_ids, items = set(found["verdict_id"]), set(found["item_id"])
         labels = _labels_on(ws, key, found)
         exemplars = _exemplars_of(ws, {key, *items}, set(found["content"].dropna()))

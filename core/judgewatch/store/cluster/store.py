@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
@@ -36,7 +37,7 @@ from judgewatch.store.database import Database, Session
 from judgewatch.store.dialect import Expression
 from judgewatch.store.duplicates import without_duplicates
 from judgewatch.store.engine import Change, Queries
-from judgewatch.store.expired import CLAIMED, Span, during, tallied
+from judgewatch.store.expired import CLAIMED, Span, during, receipt_for, tallied
 from judgewatch.store.expired_table import expired_counts
 from judgewatch.store.migrations import read_fact, write_fact
 from judgewatch.store.prepare import prepared
@@ -76,6 +77,10 @@ class ClusterStore(ClusterReader):
 
     def close(self) -> None:
         self.lake.close()
+
+    def _texts_of(self, references: pd.DataFrame) -> pd.DataFrame:
+        """The lake's columns hold the text itself."""
+        return references
 
     def complete_until(self) -> datetime:
         ends: list[datetime | None] = [r.complete_until for r in self.receivers.reports.values()]
@@ -174,7 +179,8 @@ class ClusterStore(ClusterReader):
     ) -> Receipt:
         """A `received_at` column says when a receiver took each verdict."""
         arrival = now()
-        fresh = prepared(table, self.settings.content, arrival)
+        refused: list[pa.Table] = []
+        offered = fresh = prepared(table, self.settings.content, arrival)
         if "received_at" in table.column_names:
             fresh = fresh.append_column("received_at", table["received_at"])
         with self._lock:
@@ -182,12 +188,11 @@ class ClusterStore(ClusterReader):
             if fresh.num_rows:
                 with self.trino.session() as session:
                     fresh = without_duplicates(session, fresh, anywhere=import_id is not None)
-                    fresh = self.clocks.without_repeats(session, fresh)
+                    fresh = self.clocks.without_repeats(session, fresh, refused)
                 if import_id is None:
                     with self.transaction() as (local, _):
                         fresh = self.clocks.corrected(local, fresh, arrival)
-            unknown = fresh.num_rows
-            fresh = self.expired.without_possible_repeats(fresh, notices)
+            fresh = self.expired.without_possible_repeats(fresh, refused)
             with self.transaction() as (local, _):
                 keep_rulings(local, rulings, arrival)
                 if fresh.num_rows:
@@ -206,7 +211,7 @@ class ClusterStore(ClusterReader):
             if rulings or self.undecided_since:
                 self.settle()
         self.rewrites += import_id is not None
-        return Receipt(fresh.num_rows, table.num_rows - unknown, unknown - fresh.num_rows)
+        return receipt_for(offered, fresh, refused, notices)
 
     def _append_to(self, table: Table, rows: pa.Table) -> Table:
         """Commits only onto the rows that were searched for duplicates, however compacted since."""
