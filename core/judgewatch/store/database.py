@@ -32,7 +32,7 @@ from judgewatch.store.engine import (
     Queries,
     Query,
 )
-from judgewatch.store.feed import Feed
+from judgewatch.store.feed import Feed, Statement
 from judgewatch.store.shared_lock import Gate
 from judgewatch.store.tables import released_texts, verdicts
 from judgewatch.store.texts import TextFiles, numbered_columns, unnumbered_columns
@@ -155,9 +155,14 @@ class Session(Queries):
     def append(self, target: sa.TableClause, rows: pa.Table) -> None:
         if target is verdicts and unnumbered_columns(rows.schema):
             rows = self._writable_texts().with_numbers(rows)
-        feed = self._feeds.get(target.name)
+        names = rows.schema.names
+        self.insert(target.name, rows, lambda view: target.insert().from_select(names, view))
+
+    def insert(self, name: str, rows: pa.Table, statement: Statement) -> None:
+        """The statement is kept under its name, and made anew only if the rows' schema changes."""
+        feed = self._feeds.get(name)
         if feed is None or feed.schema != rows.schema:
-            feed = self._feeds[target.name] = Feed(self._driver, target, rows.schema)
+            feed = self._feeds[name] = Feed(self._driver, name, rows.schema, statement)
         feed.insert(rows)
 
     def _relation(self, query: Query) -> Any:

@@ -3,6 +3,7 @@
 Making both anew each time would be a third of a small commit.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
@@ -11,17 +12,17 @@ from duckdb_engine import Dialect
 
 # With RETURNING, DuckDB appends on one thread. Its parallel way copies such batches twice.
 _SERIAL_ROWS = range(1000, 100_000)
+Statement = Callable[[sa.TableClause], sa.Insert]  # Given the view that holds the rows.
 
 
 class Feed:
-    """One connection's way into one table, for rows of one schema. A rollback may end it."""
+    """One connection's way to run one insert, on rows of one schema. A rollback may end it."""
 
-    def __init__(self, driver: Any, target: sa.TableClause, schema: pa.Schema) -> None:
+    def __init__(self, driver: Any, name: str, schema: pa.Schema, statement: Statement) -> None:
         self.schema, self._driver = schema, driver
         self._rows: pa.Table | None = None
-        view = sa.table(f"feed_of_{target.name}", *map(sa.column, schema.names))
-        insert = target.insert().from_select(schema.names, sa.select(view))
-        sql = str(insert.compile(dialect=Dialect()))
+        view = sa.table(f"feed_of_{name}", *map(sa.column, schema.names))
+        sql = str(statement(view).compile(dialect=Dialect()))
         self._parallel, self._serial = driver.extract_statements(f"{sql}; {sql} RETURNING NULL")
         driver.register(view.name, self)
 

@@ -31,17 +31,12 @@ class RollupKeeper:
         self._unmerged_rows = 0
 
     def add(self, session: Session, changes: pa.Table) -> None:
-        self._append(session, rollups, changes)
-        session.append(unfolded_rollups, changes)
-        self._append(session, day_rollups, _by_day(changes, self.calendar))
+        self._append_to_all(session, changes, 1)
         if self._unmerged_rows > _MOST_UNMERGED_ROWS:
             self.compact(session)
 
     def subtract(self, session: Session, counts: pa.Table) -> None:
-        changes = negated(counts)
-        self._append(session, rollups, changes, _PILE)
-        session.append(unfolded_rollups, changes)
-        self._append(session, day_rollups, _by_day(changes, self.calendar), _PILE)
+        self._append_to_all(session, negated(counts), _PILE)
 
     def form_days(self, session: Session, calendar: Calendar) -> None:
         """Count the days anew if they were formed in another zone."""
@@ -49,7 +44,8 @@ class RollupKeeper:
             session.execute(day_rollups.delete())
             for page in pages(session, rollups):
                 changes = session.arrow(sa.select(rollups).where(page))
-                self._append(session, day_rollups, _by_day(changes, calendar))
+                session.append(day_rollups, by_day := _by_day(changes, calendar))
+                self._note(day_rollups, by_day, 1)
             write_fact(session, "zone", zone)
 
     def compact(self, session: Session) -> None:
@@ -71,10 +67,34 @@ class RollupKeeper:
                 appends[slot] = 1
         self._unmerged_rows = 0
 
-    def _append(self, session: Session, table: sa.Table, changes: pa.Table, times: int = 1) -> None:
-        session.append(table, changes)
+    def _append_to_all(self, session: Session, changes: pa.Table, times: int) -> None:
+        by_day = _by_day(changes, self.calendar)
+        if len(pc.unique(changes["slot"])) == 1:
+            # As live traffic nearly always is. Each statement saved is a tenth of a small commit.
+            session.insert("one_slot", changes.append_column("day", by_day["slot"]), _into_all)
+        else:
+            session.append(rollups, changes)
+            session.append(unfolded_rollups, changes)
+            session.append(day_rollups, by_day)
+        self._note(rollups, changes, times)
+        self._note(day_rollups, by_day, times)
+
+    def _note(self, table: sa.Table, changes: pa.Table, times: int) -> None:
         self._appends[table].update(dict.fromkeys(pc.unique(changes["slot"]).to_pylist(), times))
         self._unmerged_rows += changes.num_rows
+
+
+def _into_all(view: sa.TableClause) -> sa.Insert:
+    rows = sa.select(view).cte("changes").prefix_with("MATERIALIZED")
+    names = [name for name in view.c.keys() if name not in ("slot", "day")]  # noqa: SIM118
+
+    def into(table: sa.Table, slot: str) -> sa.Insert:
+        return table.insert().from_select(["slot", *names], sa.select(*rows.c[slot, *names]))
+
+    others = (
+        into(table, "slot").cte(f"into_{table.name}") for table in (rollups, unfolded_rollups)
+    )
+    return into(day_rollups, "day").add_cte(*others)
 
 
 def _by_day(changes: pa.Table, calendar: Calendar) -> pa.Table:

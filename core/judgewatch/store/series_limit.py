@@ -15,6 +15,8 @@ from judgewatch.store.distinct import distinct_rows, spread
 from judgewatch.store.tables import series, verdicts
 
 _Names = tuple[str, str | None]
+_CHARTED = ("charted_monitor", "charted_categories")
+_MOST_REMEMBERED = 20_000
 NAMES_IN_USE = sa.select(verdicts.c.source_monitor, verdicts.c.source_categories).distinct()
 
 
@@ -24,12 +26,15 @@ class SeriesLimit:
     def __init__(self, session: Session) -> None:
         self._known: set[_Names] = {(m, c) for m, c in session.execute(sa.select(series))}
         self._monitors = sum(category is None for _, category in self._known)
+        self._admitted: set[_Names] = set()  # Monitors with packed categories that all fit.
 
     def admit(
         self, session: Session, table: pa.Table, limit: int, notices: Counter[Notice]
     ) -> dict[str, pa.Array]:
         """Register new series, and give the `charted_*` columns. Start anew after a rollback."""
         sent, places = distinct_rows([table["monitor"], table["categories"]])
+        if self._admitted.issuperset(sent):
+            return dict.fromkeys(_CHARTED, pa.nulls(table.num_rows, pa.string()))
         added: list[_Names] = []
         folded: list[tuple[str | None, str | None]] = []
         for (monitor, packed), count in zip(sent, np.bincount(places).tolist(), strict=True):
@@ -42,13 +47,15 @@ class SeriesLimit:
                 notices[_notice("categories", limit, monitor)] += count
             else:
                 folded.append((None, None))
+                if len(self._admitted) < _MOST_REMEMBERED:
+                    self._admitted.add((monitor, packed))
         if added:
             monitors, names = zip(*added, strict=True)
             new = {"monitor": pa.array(monitors, "str"), "category": pa.array(names, "str")}
             session.append(series, pa.table(new))
         return {
             name: spread([pair[side] for pair in folded], places)
-            for side, name in enumerate(("charted_monitor", "charted_categories"))
+            for side, name in enumerate(_CHARTED)
         }
 
     def _fitting(
