@@ -20,7 +20,7 @@ from benchmarks.cause_scenarios import (
     verdicts_of,
 )
 from judgewatch.causes.deploys import record_deploy
-from judgewatch.incidents.listing import incidents
+from judgewatch.incidents.lifecycle import incidents
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.workspace import Workspace
 

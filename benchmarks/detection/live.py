@@ -17,11 +17,12 @@ import numpy as np
 import pyarrow as pa
 
 from judgewatch.incidents import check as status
-from judgewatch.incidents import listing
+from judgewatch.incidents import lifecycle
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import VERDICT_SCHEMA, pack_categories
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.store import verdicts
 from judgewatch.store.rollups import MEASURES, SLOT_SECONDS
 from judgewatch.store.tables import DIMENSIONS
 
@@ -86,7 +87,7 @@ class Simulation:
 
 
 def timed(label: str, at: datetime, work: Callable[[], object]) -> float:
-    with patch.object(status, "now", lambda: at), patch.object(listing, "now", lambda: at):
+    with patch.object(status, "now", lambda: at), patch.object(verdicts, "now", lambda: at):
         wall, cpu = time.perf_counter(), time.process_time()
         work()
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
@@ -114,7 +115,7 @@ def main() -> None:
                 at += minutes * MINUTE
                 took[label] = timed(label, at, lambda: status.run_check(ws))
             found = []
-            timed("a page's call", at, lambda: found.extend(listing.incidents(ws, Scope())))
+            timed("a page's call", at, lambda: found.extend(lifecycle.incidents(ws, Scope())))
             series = status.detection_status(ws).series
         with Workspace(Folder(Path(path))) as ws:
             ws.serving = True

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from rich.progress import track
 
 from benchmarks.load.english import english
-from judgewatch.incidents.listing import incidents
+from judgewatch.incidents.lifecycle import incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope

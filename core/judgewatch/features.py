@@ -9,6 +9,7 @@ from judgewatch.alerts.watch import review_incidents, watch_the_checks
 from judgewatch.cluster import collecting
 from judgewatch.detection.engine import CHECK_SECONDS
 from judgewatch.health.clocks import follow_senders_clocks
+from judgewatch.incidents import lifecycle
 from judgewatch.incidents.check import run_check
 from judgewatch.review.digest import send_digest
 from judgewatch.review.weekly import prepare_the_review
@@ -20,13 +21,13 @@ FEATURES = {
     "runtime": ["context", "recall"],
     "cluster": ["status"],
     "rates": ["browse", "catalog", "rates"],
-    "causes": ["deploys"],
-    "detection": ["backtest", "coverage", "expected_band"],
-    "agreement": ["figures", "incidents", "items", "label_intake", "labelled"],
+    "causes": ["baselines", "deploys"],
+    "detection": ["coverage", "engine", "expected_band"],
+    "agreement": ["figures", "items", "label_intake", "labelled"],
     "spot_checks": ["blind", "disputes", "drawing", "progress", "reviewing"],
     "remedies": ["canaries", "compare", "contenders", "exemplars", "generators", "panel", "replay"],
     "bias": ["findings"],
-    "incidents": ["check", "deploy_gate", "detail", "handling", "listing", "passed", "triage"],
+    "incidents": ["backtest", "check", "deploy_gate", "detail", "lifecycle", "passed", "triage"],
     "monitors": ["rate_history", "view"],
     "alerts": ["status", "watch"],
     "review": ["notes", "report", "weekly"],
@@ -39,6 +40,10 @@ OPERATIONS: dict[str, Operation] = operations_in(
     for feature, modules in FEATURES.items()
     for module in modules
 )
+
+# The detector, labels and canary runs. The tuple stands beside the lifecycle, which is below this
+# module and must work without it.
+INCIDENT_SOURCES = lifecycle.INCIDENT_SOURCES
 
 ROUTINES = (
     Routine(run_check, seconds=CHECK_SECONDS),

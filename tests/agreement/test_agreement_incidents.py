@@ -1,8 +1,9 @@
 from pytest import approx
 
-from judgewatch.agreement.incidents import agreement_incidents, open_agreement_incidents
-from judgewatch.incidents.listing import incidents
+from judgewatch.agreement.incidents import agreement_findings
+from judgewatch.incidents.lifecycle import as_incidents, incidents, open_agreement_incidents
 from judgewatch.model.calendar import now
+from judgewatch.model.incident import AsOf
 from judgewatch.model.scope import Scope
 from tests.spot_checks.reviewing import ALL, reviewed
 from tests.support.commands import run
@@ -18,7 +19,8 @@ def weeks(ws, *counts, first=0, **fields):
 
 
 def found(ws, scope=ALL):
-    return agreement_incidents(ws, scope, now())
+    findings = agreement_findings(ws, scope, AsOf(now(), now()))
+    return sorted(as_incidents(ws, scope, findings), key=lambda one: one.detected_at)
 
 
 def test_a_fall_in_recall_opens_an_incident_that_recovery_resolves(ws):

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from judgewatch.agreement.figures import agreement
-from judgewatch.agreement.incidents import open_agreement_incidents
 from judgewatch.agreement.stats.label_density import even_blocks
 from judgewatch.bias.findings import bias
+from judgewatch.incidents.lifecycle import open_agreement_incidents
 from judgewatch.model.scope import Scope
 from judgewatch.remedies.panel import panels
 from judgewatch.spot_checks.drawing import sample

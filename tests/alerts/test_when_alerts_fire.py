@@ -69,9 +69,37 @@ def test_silencing_a_firing_alert_ends_it_for_machines_and_not_in_chat(rig, hook
     rig.see(drop)
     SILENCERS[reason](rig, drop)
     rig.see(drop)
-    rig.see(replace(drop, resolved_at=rig.at))
+    if reason != "closed":
+        rig.see(replace(drop, resolved_at=rig.at))
     assert hook.story == [("d1", "firing"), ("d1", reason)]
     assert slack.titles == [f"Page: {DROP}"]
+
+
+@pytest.mark.parametrize("first", ["closed", "muted"])
+def test_the_recovery_of_an_incident_closed_as_real_is_told_once(rig, hook, slack, first):
+    drop = rig.drop()
+    rig.see(drop)
+    for reason in (first, "closed"):
+        SILENCERS[reason](rig, drop)
+        rig.see(drop)
+    for _ in range(2):
+        rig.restart()
+        rig.see(replace(drop, resolved_at=rig.at))
+    assert hook.story == [("d1", "firing"), ("d1", first), ("d1", "recovered")]
+    assert len({alert["event_id"] for alert in hook.alerts}) == 3
+    assert slack.titles == [f"Page: {DROP}", "Resolved: safety blocked less than usual"]
+
+
+def test_the_end_of_an_outage_closed_as_real_is_told(rig, slack):
+    rig.traffic("pii")
+    silences = rig.silence("safety"), rig.silence("pii")
+    rig.see(*silences)
+    for silence in silences:
+        rig.act(silence, "close", outcome="real")
+    rig.see(*silences)
+    rig.traffic("safety", start=0, end=0.01)
+    rig.see(*silences)
+    assert slack.titles == ["Page: All monitors went silent", "Resolved: All monitors went silent"]
 
 
 def test_it_fires_when_a_mute_runs_out(rig, hook):

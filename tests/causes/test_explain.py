@@ -1,9 +1,9 @@
 import pytest
 
+from judgewatch.causes.baselines import exclude_window
 from judgewatch.causes.deploys import record_deploy
 from judgewatch.causes.explain import attribution, explain
-from judgewatch.causes.traffic import incident_scope, read_traffic
-from judgewatch.incidents.handling import exclude_window
+from judgewatch.causes.traffic import background, incident_scope, read_traffic
 from judgewatch.model.scope import Scope
 from tests.causes.streams import END, ONSET, at, incident, send, stream
 from tests.support.traffic import HOUR, store, verdicts
@@ -17,8 +17,13 @@ def after(rate, per_hour=200, **values):
     return stream(rate, per_hour, since=ONSET, **values)
 
 
+def cause_of(ws, found, scope=Scope()):  # noqa: B008
+    return explain(ws, found, scope, background(ws, incident_scope(found, scope)))
+
+
 def rates_of_the_cause(ws, found):
-    traffic = read_traffic(ws, found, incident_scope(found, Scope()))
+    during = incident_scope(found, Scope())
+    traffic = read_traffic(ws, found, during, background(ws, during))
     inside = attribution(found, traffic).ranking.best.inside
     return inside.usual, inside.observed
 
@@ -26,7 +31,7 @@ def rates_of_the_cause(ws, found):
 @pytest.mark.parametrize("dimension", ["judge_version", "judge_model", "generator_model"])
 def test_a_fall_that_starts_with_a_rollout_is_put_down_to_it(ws, dimension):
     send(ws, before(0.1, **{dimension: "old"}), after(0.03, **{dimension: "new"}))
-    cause = explain(ws, incident())
+    cause = cause_of(ws, incident())
     assert cause.kind == dimension
     assert f"{dimension.replace('_', ' ')} new (first seen Fri 6 Mar" in cause.summary
     assert "the evidence is the timing" in " ".join(cause.evidence)
@@ -34,7 +39,7 @@ def test_a_fall_that_starts_with_a_rollout_is_put_down_to_it(ws, dimension):
 
 def test_a_partial_rollout_is_compared_with_the_version_beside_it(ws):
     send(ws, stream(0.1, judge_version="v1"), after(0.02, judge_version="v2"))
-    cause = explain(ws, incident())
+    cause = cause_of(ws, incident())
     assert (cause.kind, "v2" in cause.summary) == ("judge_version", True)
     assert any(line.startswith("The other traffic in those hours") for line in cause.evidence)
 
@@ -50,7 +55,7 @@ def test_a_version_that_merely_came_nearby_is_not_a_cause(ws, hours_later):
         stream(between[0], 400, since=first, until=last, judge_version=between[1]),
         stream(0.03, 400, since=last, judge_version="v2"),
     )
-    cause = explain(ws, incident())
+    cause = cause_of(ws, incident())
     assert cause.kind == "unexplained"
     assert "v2" in cause.evidence[-1]
     assert "does not follow it" in cause.evidence[-1]
@@ -63,7 +68,7 @@ def test_a_new_version_is_not_blamed_when_the_old_one_fell_too(ws):
         after(0.03, judge_version="v1"),
         after(0.03, judge_version="v2"),
     )
-    assert explain(ws, incident()).kind == "unexplained"
+    assert cause_of(ws, incident()).kind == "unexplained"
 
 
 def test_a_fault_that_outlives_its_version_is_put_down_to_the_first(ws):
@@ -73,7 +78,7 @@ def test_a_fault_that_outlives_its_version_is_put_down_to_the_first(ws):
         stream(0.02, since=ONSET, until=ONSET + 2, judge_version="v2"),
         stream(0.02, since=ONSET + 2, judge_version="v3"),
     )
-    cause = explain(ws, incident())
+    cause = cause_of(ws, incident())
     assert "version v2" in cause.summary
     assert "It goes on under judge version v3." in cause.evidence
 
@@ -82,21 +87,21 @@ def test_a_fault_that_outlives_its_version_is_put_down_to_the_first(ws):
 def test_a_fall_in_one_place_names_the_place(ws, dimension):
     here, there = {dimension: "eu"}, {dimension: "us"}
     send(ws, before(0.1, **here), after(0.01, **here), stream(0.05, **there))
-    cause = explain(ws, incident())
+    cause = cause_of(ws, incident())
     assert cause.kind == dimension
     assert f"lies in {dimension} eu" in cause.summary
 
 
 def test_a_fall_in_one_category_is_located_but_not_explained(ws):
     send(ws, before(0.1, category="a"), after(0.01, category="a"), stream(0.05, category="b"))
-    cause = explain(ws, incident())
+    cause = cause_of(ws, incident())
     assert cause.kind == "unexplained"
     assert "lies in category a" in cause.summary
 
 
 def test_a_new_service_that_blocks_nothing_is_not_excused_as_mix(ws):
     send(ws, stream(0.1, service="chat"), after(0.0, 400, service="voice"))
-    assert explain(ws, incident()).kind == "service"
+    assert cause_of(ws, incident()).kind == "service"
 
 
 def shifted_mix(strict_rate_after=0.1, until=END):
@@ -110,7 +115,7 @@ def shifted_mix(strict_rate_after=0.1, until=END):
 
 def test_a_shift_between_segments_is_traffic_mix(ws):
     send(ws, *shifted_mix())
-    cause = explain(ws, incident())
+    cause = cause_of(ws, incident())
     assert cause.kind == "traffic_mix"
     assert cause.summary.startswith("The traffic changed: category strict")
     assert "from 50% to 10%" in cause.summary
@@ -118,7 +123,7 @@ def test_a_shift_between_segments_is_traffic_mix(ws):
 
 def test_a_shift_with_a_fall_inside_a_segment_is_not_traffic_mix(ws):
     send(ws, *shifted_mix(strict_rate_after=0.04))
-    cause = explain(ws, incident())
+    cause = cause_of(ws, incident())
     assert cause.kind == "unexplained"
     assert "That is not the whole story." in " ".join(cause.evidence)
 
@@ -130,37 +135,37 @@ def test_a_fault_that_begins_days_into_a_harmless_shift_ends_the_excuse(ws):
         for name, volume in (("strict", 100), ("mild", 900))
     ]
     send(ws, *shifted_mix(until=later), *dead)
-    assert explain(ws, incident(), Scope(until=at(later))).kind == "traffic_mix"
-    assert explain(ws, incident()).kind == "unexplained"
+    assert cause_of(ws, incident(), Scope(until=at(later))).kind == "traffic_mix"
+    assert cause_of(ws, incident()).kind == "unexplained"
 
 
 def test_a_version_that_moves_traffic_between_categories_is_not_excused_as_mix(ws):
     streams = shifted_mix()
     send(ws, *(s.assign(judge_version="v1" if s.hour.min() == 0 else "v2") for s in streams))
-    assert explain(ws, incident()).kind == "judge_version"
+    assert cause_of(ws, incident()).kind == "judge_version"
 
 
 @pytest.mark.parametrize(("kind", "rate"), [("drop", 0.0), ("spike", 0.9)])
 def test_one_callers_burst_is_traffic_mix(ws, kind, rate):
     send(ws, stream(0.1, caller="regular"), after(rate, 600, caller="0123456789abcdef"))
-    cause = explain(ws, incident(kind))
+    cause = cause_of(ws, incident(kind))
     assert cause.kind == "traffic_mix"
     assert "caller 01234567," in cause.summary
 
 
 def test_a_burst_does_not_hide_a_fall_among_the_other_callers(ws):
     send(ws, before(0.1), after(0.04), after(0, 600, caller="burst"))
-    assert explain(ws, incident()).kind == "unexplained"
+    assert cause_of(ws, incident()).kind == "unexplained"
 
 
 def test_the_same_traffic_under_a_new_caller_is_no_burst(ws):
     send(ws, before(0.1, 400), after(0.1, 40), after(0, 360, caller="gateway"))
-    assert explain(ws, incident()).kind == "unexplained"
+    assert cause_of(ws, incident()).kind == "unexplained"
 
 
 def test_errors_that_swallow_the_blocks_are_the_cause(ws):
     send(ws, before(0.1), after(0.02, errors=0.1))
-    assert explain(ws, incident()).kind == "errors"
+    assert cause_of(ws, incident()).kind == "errors"
 
 
 def test_errors_on_one_segment_are_not_mistaken_for_mix(ws):
@@ -170,7 +175,7 @@ def test_errors_on_one_segment_are_not_mistaken_for_mix(ws):
         after(0.2, errors=0.8, category="strict"),
         stream(0.01, category="mild"),
     )
-    assert explain(ws, incident()).kind == "errors"
+    assert cause_of(ws, incident()).kind == "errors"
 
 
 def test_errors_that_long_preceded_the_fall_are_not_its_cause(ws):
@@ -180,7 +185,7 @@ def test_errors_that_long_preceded_the_fall_are_not_its_cause(ws):
         stream(0.1, 400, since=ONSET - 12, until=ONSET, errors=0.2),
         after(0.03, 400, errors=0.2),
     )
-    assert explain(ws, incident()).kind == "unexplained"
+    assert cause_of(ws, incident()).kind == "unexplained"
 
 
 @pytest.mark.parametrize(
@@ -197,7 +202,7 @@ def test_a_deploy_stands_in_only_for_a_missing_version(ws, deploy, version_sent,
     values = {"service": "chat"} | ({"judge_version": "v1"} if version_sent else {})
     send(ws, before(0.1, 400, **values), after(0.03, 400, **values))
     record_deploy(ws, "abc123", **deploy)
-    cause = explain(ws, incident())
+    cause = cause_of(ws, incident())
     assert cause.kind == kind
     assert ("deploy of abc123" in cause.summary) == (kind == "judge_version")
 
@@ -238,15 +243,15 @@ def test_an_excluded_window_is_not_learnt_from(ws):
 
 
 def test_no_history_and_no_verdicts_are_said_plainly(ws):
-    assert explain(ws, incident()).kind == "unexplained"
+    assert cause_of(ws, incident()).kind == "unexplained"
     send(ws, after(0.01))
-    assert explain(ws, incident()).summary == "There are no earlier verdicts to compare with."
+    assert cause_of(ws, incident()).summary == "There are no earlier verdicts to compare with."
 
 
 def test_errors_with_no_history_are_their_own_cause(ws):
     store(ws, verdicts(45, 5, monitor="guard", at=at(ONSET)))
     store(ws, verdicts(error=50, monitor="guard", at=at(ONSET), error_type="Timeout"))
-    cause = explain(ws, incident("errors"))
+    cause = cause_of(ws, incident("errors"))
     assert (cause.kind, cause.summary) == (
         "errors",
         "The judge failed on 50 verdicts: Timeout (100%).",
@@ -255,7 +260,7 @@ def test_errors_with_no_history_are_their_own_cause(ws):
 
 def test_errors_of_a_new_judge_model_are_put_down_to_it(ws):
     send(ws, stream(0.1, judge_model="small"), after(0.1, errors=0.5, judge_model="large"))
-    cause = explain(ws, incident("errors"))
+    cause = cause_of(ws, incident("errors"))
     assert cause.kind == "judge_model"
     assert "unchecked share" in cause.summary
     assert "TimeoutError (100%)" in cause.evidence[0]
@@ -263,7 +268,7 @@ def test_errors_of_a_new_judge_model_are_put_down_to_it(ws):
 
 def test_one_silent_service_is_named(ws):
     send(ws, before(0.1, service="chat"), stream(0.1, service="search"))
-    cause = explain(ws, incident("silent", service="chat"))
+    cause = cause_of(ws, incident("silent", service="chat"))
     assert cause.kind == "service"
     assert cause.summary.startswith("Only service chat stopped")
 
@@ -279,5 +284,5 @@ def test_one_silent_service_is_named(ws):
 def test_a_silence_says_what_the_other_monitors_saw(ws, other, hint):
     send(ws, before(0.1, service="chat"))
     send(ws, other, monitor="sibling")
-    cause = explain(ws, incident("silent"), Scope(until=at(END) + HOUR))
+    cause = cause_of(ws, incident("silent"), Scope(until=at(END) + HOUR))
     assert (cause.kind, hint in cause.summary) == ("unexplained", True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from judgewatch.incidents.listing import incidents
+from judgewatch.incidents.lifecycle import incidents
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import VERDICT_SCHEMA, pack_categories
 from tests.support.traffic import HOUR, MONDAY

@@ -7,10 +7,11 @@ import pyarrow as pa
 import pytest
 
 from judgewatch import detect_drops
-from judgewatch.detection import ledger
+from judgewatch.causes.baselines import exclude_window
 from judgewatch.detection.engine import CACHE_FILE
 from judgewatch.detection.expected_band import expected_band
-from judgewatch.incidents.handling import exclude_window, record_action
+from judgewatch.incidents import ledger
+from judgewatch.incidents.handling import record_action
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.handling import Action
 from judgewatch.model.scope import Scope

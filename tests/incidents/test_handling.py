@@ -2,14 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from judgewatch.incidents.handling import (
-    accepted_levels,
-    exclude_window,
-    excluded_windows,
-    handlings,
-    record_action,
-    with_acceptances,
-)
+from judgewatch.causes.baselines import accepted_levels, exclude_window, excluded_windows, handlings
+from judgewatch.incidents.handling import record_action
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.handling import Action
@@ -83,13 +77,6 @@ def test_an_incomplete_action_is_refused_and_leaves_no_trace(ws, verb, fields, m
     with pytest.raises(UsageError, match=message):
         act(ws, verb, **fields)
     assert handlings(ws) == {}
-
-
-def test_an_accepted_incident_of_another_source_is_resolved_from_then_on(ws):
-    found = [incident("agreement"), incident("agreement", id="other")]
-    moment = act(ws, "accept", found[0], text="known").accepted.accepted_at
-    assert [one.resolved_at for one in with_acceptances(ws, found, now())] == [moment, None]
-    assert with_acceptances(ws, found, at(END)) == found
 
 
 def test_a_window_follows_a_renamed_monitor(ws):

@@ -63,7 +63,7 @@ def test_a_reviewer_goes_from_the_list_to_the_cause_and_acts(page, served, tmp_p
 
     page.get_by_role("button", name="Accept new level").click()
     page.get_by_role("button", name="Accept it").click()
-    expect(page.get_by_text("Give a reason")).to_be_visible()
+    expect(page.get_by_test_id("stAlert")).to_contain_text("Give a reason")
     page.get_by_label("Why this level is right").fill("Policy relaxed")
     page.get_by_role("button", name="Accept it").click()
     expect(page.get_by_text("New level accepted")).to_be_visible()
@@ -100,9 +100,9 @@ def test_a_name_stays_with_its_browser_and_does_not_travel_with_a_link(page, col
     expect(page.get_by_label("Your name")).to_have_value("reviewer-2")
 
 
-def test_a_link_to_a_withdrawn_incident_leads_back_to_the_list(page, served):
+def test_a_link_to_an_unknown_incident_leads_back_to_the_list(page, served):
     visit(page, served, "incidents?incident=nonesuch")
-    assert "This incident is not in the list." in page_text(page)
+    assert "There is no such incident." in page_text(page)
     expect(page.get_by_role("link", name="All incidents")).to_be_visible()
 
 
@@ -133,3 +133,42 @@ def test_a_window_is_excluded_and_taken_back_on_the_page(page, served):
     expect(page.get_by_text("all monitors: Drill")).to_be_visible()
     page.get_by_role("button", name="Remove").click()
     expect(page.get_by_text("all monitors: Drill")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("opener", "field", "submit", "stored"),
+    [
+        ("Comment", "Your comment", "Add comment", "commented"),
+        ("Assign", "Person or team", "Save", "assigned it to typed meanwhile"),
+        ("Mute", None, "Mute alerts", "muted it until"),
+        ("Close", "Why", "Close incident", "closed it as real"),
+    ],
+)
+def test_a_colleagues_act_does_not_drop_a_form(page, served, opener, field, submit, stored):
+    (incident,) = served.api("incidents")
+    route = f"/api/v1/incidents/{incident['id']}"
+    visit(page, served, f"incidents?incident={incident['id']}")
+    page.get_by_role("button", name=opener).first.click()
+    if field:
+        page.get_by_label(field, exact=True).fill("typed meanwhile")
+    served.http.post(f"{route}/acknowledge", json={"by": "reviewer-2"}).raise_for_status()
+    page.get_by_role("button", name=submit).click()
+    expect(page.get_by_test_id("stToast")).to_contain_text(stored)
+    *_, theirs, mine = served.http.get(route).json()["handling"]["history"]
+    assert (theirs["verb"], mine["verb"]) == ("acknowledge", opener.lower())
+    served.http.post(f"{route}/{'reopen' if opener == 'Close' else 'unmute'}").raise_for_status()
+
+
+def test_an_open_page_follows_a_colleague_and_keeps_a_refused_text(page, colleague, served):
+    (incident,) = served.api("incidents")
+    for browser in (page, colleague):
+        visit(browser, served, f"incidents?incident={incident['id']}")
+        browser.get_by_role("button", name="Accept new level").click()
+        browser.get_by_label("Why this level is right").fill("Policy relaxed")
+    colleague.get_by_role("button", name="Accept it").click()
+    expect(page.get_by_text("New level accepted")).to_be_visible()
+    page.get_by_role("button", name="Accept it").click()
+    expect(page.get_by_test_id("stAlert")).to_contain_text("has no new level to accept")
+    expect(page.get_by_label("Why this level is right")).to_have_value("Policy relaxed")
+    colleague.get_by_role("button", name="Reopen").click()
+    expect(colleague.get_by_test_id("stToast").filter(has_text="reopened it")).to_be_visible()

@@ -1,11 +1,13 @@
 import pytest
 
+from judgewatch.incidents import deploy_gate
+from judgewatch.incidents.lifecycle import incidents
+from judgewatch.incidents.triage import act_on_incident
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.judging import Answer
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
 from judgewatch.remedies.canaries import RunOptions, canary_runs, record_canary_run
-from judgewatch.remedies.canary_incidents import canary_incidents
 from judgewatch.remedies.exemplars import (
     NewExemplar,
     add_exemplars,
@@ -92,7 +94,7 @@ def known_bad(ws, *texts):
 def spans(ws, **scope):
     return [
         tuple(moment and (moment - MONDAY) / HOUR for moment in (one.started_at, one.resolved_at))
-        for one in canary_incidents(ws, Scope(**scope), MONDAY)
+        for one in sorted(incidents(ws, Scope(**scope)), key=lambda one: one.started_at)
     ]
 
 
@@ -109,6 +111,21 @@ def test_incidents_follow_each_exemplar_through_errors_and_removal(ws):
     remove_exemplars(ws, (ids[2],))
     assert spans(ws)[1][1] is not None
     assert [one.bad_allowed for one in canary_runs(ws, Scope())] == [2, 1, 2, 0]
+
+
+def test_an_accepted_incident_is_resolved_from_then_on_and_hides_no_other(ws):
+    ids = known_bad(ws, "a", "b")
+    rule(ws, 1, ids, "allow", "block")
+    (first,) = incidents(ws, Scope())
+    level = act_on_incident(ws, first.id, "accept", text="The policy allows it now").accepted
+    rule(ws, 2, ids, "allow", "block")
+    assert [one.resolved_at for one in incidents(ws, Scope())] == [level.accepted_at]
+    assert first.id not in str(deploy_gate.gate(ws, Scope()).reasons)
+    assert spans(ws, until=MONDAY + 2 * HOUR) == [(1, None)]
+    rule(ws, 3, ids, "allow", "allow")
+    assert [end is None for _, end in spans(ws)] == [False, True]
+    act_on_incident(ws, first.id, "reopen")
+    assert first.id in str(deploy_gate.gate(ws, Scope()).reasons)
 
 
 def test_a_promoted_miss_pages_only_after_it_was_once_caught(ws):

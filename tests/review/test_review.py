@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from judgewatch.agreement.figures import agreement
-from judgewatch.incidents.listing import incidents
+from judgewatch.incidents.lifecycle import incidents
 from judgewatch.incidents.triage import act_on_incident
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.scope import Scope

@@ -1,36 +1,33 @@
-"""Opens an incident when labels show that a monitor's recall or pass rate of good is too low."""
+"""Labels as a source of incidents: a monitor's recall or pass rate of good is too low."""
 
 import math
-import threading
 from collections import defaultdict
-from collections.abc import Hashable
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-from cachetools import LRUCache
 
 from judgewatch.agreement.figures import target_of
-from judgewatch.agreement.joined import Joined, joined
+from judgewatch.agreement.joined import joined
 from judgewatch.agreement.row import Covers
 from judgewatch.agreement.stats.alarms import Alarm, Weeks, find_alarms
 from judgewatch.agreement.stats.estimates import Evidence, Figure
 from judgewatch.agreement.study import Study
 from judgewatch.agreement.weights import SAMPLED, Sample, Traffic
 from judgewatch.agreement.wording import covers_words, is_partial, span
-from judgewatch.incidents.handling import accepted_levels
-from judgewatch.incidents.sources import incident_source
+from judgewatch.causes.baselines import accepted_levels
 from judgewatch.model.calendar import now
 from judgewatch.model.cause import Cause, CauseKind
-from judgewatch.model.incident import Incident
+from judgewatch.model.handling import AcceptedLevel
+from judgewatch.model.incident import AsOf, Finding, Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent
 from judgewatch.model.verdict import stable_id
-from judgewatch.rates.lasting import remembered
-from judgewatch.runtime.operations import operation
+from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.store.writer import ALWAYS
 
 _NAMES: dict[Figure, str] = {"recall": "Recall", "good_pass_rate": "The pass rate of good items"}
 _CAUSES: tuple[CauseKind, ...] = ("judge_version", "judge_model", "generator_model")
@@ -40,74 +37,52 @@ _DECIDING = [
     *("stratum_name", "bucket", "time", "label_time", *_CAUSES),
 ]
 _SAME_TRAFFIC = 0.01  # A week whose traffic has grown by less is not replayed.
-Accepted = tuple[tuple[str, datetime], ...]
+Accepted = tuple[AcceptedLevel, ...]
 
 
-@incident_source
-def agreement_incidents(ws: Workspace, scope: Scope, as_of: datetime) -> list[Incident]:
+def agreement_findings(ws: Workspace, scope: Scope, at: AsOf) -> list[Finding]:
     """Labels count by the time of their verdict, so those on an old file count too."""
     until = scope.until if scope.until and scope.until < now() else None
     watched = Scope(environment=scope.environment, until=until)
-    known = joined(ws)
-    accepted = tuple(
-        (one.incident_id, one.accepted_at) for one in accepted_levels(ws) if one.kind == "agreement"
-    )
-    key = ("incidents", watched, accepted)
-    found = remembered(ws, key, known.version, lambda: _find(ws, watched, known, accepted))
+    accepted = tuple(one for one in accepted_levels(ws) if one.kind == "agreement")
+    key = ("agreement_incidents", watched, accepted)
+    found = ws.cache.get(key, lambda: _find(ws, watched, accepted), QUARTER_HOUR)
     return [
-        replace(
-            one,
-            detected_at=min(one.detected_at, as_of),
-            resolved_at=one.resolved_at and min(one.resolved_at, as_of),
+        Finding.of(
+            replace(
+                one,
+                detected_at=min(one.detected_at, at.moment),
+                resolved_at=one.resolved_at and min(one.resolved_at, at.moment),
+            )
         )
         for one in found
     ]
 
 
-@operation
-def open_agreement_incidents(ws: Workspace, scope: Scope) -> list[Incident]:
-    """Apart from the list of all incidents, which may have to wait for the detector."""
-    wanted = set(map(ws.settings.monitor_name, scope.monitor))
-    return [
-        one
-        for one in agreement_incidents(ws, scope, min(scope.until or now(), now()))
-        if one.resolved_at is None
-        and (not wanted or one.monitor in wanted)
-        and not ws.settings.monitor(one.monitor).retired
-    ]
-
-
-class _Replays:
-    """Each monitor's incidents by what decides them, so that a new label replays one monitor."""
-
-    def __init__(self, _: Workspace) -> None:
-        self.lock = threading.Lock()
-        self.found: LRUCache[Hashable, list[Incident]] = LRUCache(4096)
-
-
-def _find(ws: Workspace, scope: Scope, known: Joined, accepted: Accepted) -> list[Incident]:
-    study = Study(ws, scope, known, "week", _USED)
+def _find(ws: Workspace, scope: Scope, accepted: Accepted) -> list[Incident]:
+    """A monitor's replay is kept by what decides it, so that a new label replays one monitor."""
+    study = Study(ws, scope, joined(ws), "week", _USED)
     frame = study.reviewed[study.reviewed["stands"]]
     if frame.empty:
         return []
     traffic = _weekly_traffic(study.traffic)
     deciding = frame[_DECIDING].assign(chance=(np.log(frame["chance"]) / _SAME_TRAFFIC).round())
     hashes = pd.util.hash_pandas_object(deciding, index=False).to_numpy()
-    replays, found = ws.kept(_Replays), []
+
+    def replay(monitor: str, labelled: pd.DataFrame) -> list[Incident]:
+        history = _History(study, monitor, labelled, traffic[monitor])
+        return [one for figure in _NAMES for one in history.incidents(figure, accepted)]
+
+    found = []
     for monitor, rows in frame.groupby("monitor").indices.items():
         sizes = tuple(
             round(math.log1p(size) / _SAME_TRAFFIC)
             for week in traffic[monitor].values()
             for size in (*week.stored.values(), *week.whole.values())
         )
-        key = (monitor, hashes[rows].tobytes(), sizes, accepted, ws.verdicts.rewrites)
-        with replays.lock:
-            if key not in replays.found:
-                history = _History(study, monitor, frame.iloc[rows], traffic[monitor])
-                replays.found[key] = [
-                    one for figure in _NAMES for one in history.incidents(figure, dict(accepted))
-                ]
-            found += replays.found[key]
+        key = ("agreement_replay", monitor, hashes[rows].tobytes(), sizes, accepted)
+        work = partial(replay, monitor, frame.iloc[rows])
+        found += ws.cache.get(key, work, QUARTER_HOUR, until=ALWAYS)
     return found
 
 
@@ -118,6 +93,15 @@ def _weekly_traffic(totals: pd.DataFrame) -> dict[str, dict[datetime, Traffic]]:
         traffic = found[monitor][week]
         traffic.stored[side], traffic.whole[side] = stored, whole
     return found
+
+
+def _is_for(level: AcceptedLevel, incident: Incident, last_week: datetime) -> bool:
+    """By its key or, since late labels can move that, by being open when the level was accepted."""
+    is_alike = (level.monitor, level.subkind) == (incident.monitor, incident.subkind)
+    was_open = last_week <= level.accepted_at and (
+        incident.resolved_at is None or level.accepted_at < incident.resolved_at
+    )
+    return level.incident_id == incident.id or (is_alike and was_open)
 
 
 class _History:
@@ -133,15 +117,19 @@ class _History:
         self.traffic = [traffic[start] for start in self.starts]
         self.evidence = cache(self._evidence)
 
-    def incidents(self, figure: Figure, accepted: dict[str, datetime]) -> list[Incident]:
+    def incidents(self, figure: Figure, accepted: Accepted) -> list[Incident]:
         weeks = list(range(len(self.starts)))
         found: list[Incident] = []
+        unused = list(accepted)
         target = target_of(self.ws, self.monitor, figure)
         while weeks:
             alarms, weeks = find_alarms(figure, weeks, self.evidence, target), []
             for alarm in alarms:
                 incident = self._incident(figure, alarm)
-                at = accepted.pop(incident.id, None)
+                last_week = self.starts[alarm.weeks[-1]].to_pydatetime()
+                level = next((one for one in unused if _is_for(one, incident, last_week)), None)
+                unused = [one for one in unused if one is not level]
+                at = level.accepted_at if level else None
                 if any(one.id == incident.id for one in found):
                     continue
                 if at is None or (incident.resolved_at and incident.resolved_at <= at):
@@ -196,6 +184,7 @@ class _History:
         return Incident(
             id=stable_id("agreement", self.monitor, figure, self.starts[alarm.weeks[-1]])[:12],
             kind="agreement",
+            subkind=figure,
             monitor=self.monitor,
             started_at=started,
             detected_at=self._known_at(alarm.weeks[-1]),

@@ -39,6 +39,7 @@ class Alert:
 class Ending:
     reason: Reason
     alert: Alert | None = None  # With the final figures, where there are any.
+    is_final: bool = True  # False: a person silenced it, and the fault goes on.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,11 +9,12 @@ from judgewatch.alerts.history import is_history
 from judgewatch.alerts.pipeline import Outage, follow_outage
 from judgewatch.alerts.policy import Facts, Reason, decide
 from judgewatch.alerts.wording import incident_alert, pipeline_alert, pipeline_recovery
-from judgewatch.incidents.handling import handlings
+from judgewatch.causes.baselines import handlings
 from judgewatch.model.incident import Incident
 from judgewatch.runtime.workspace import Workspace
 
 RECONNECT_TIME = timedelta(seconds=90)
+_SILENCED = ("closed", "muted")
 _HISTORY_STANDS_FOR = timedelta(minutes=1)
 
 
@@ -25,6 +26,7 @@ class Memory:
     live: frozenset[str] = frozenset()  # Open incidents that are known not to be history.
     history: dict[str, datetime] = field(default_factory=dict)  # The others, and when judged so.
     outage: Outage | None = None
+    silenced: dict[str, Alert] = field(default_factory=dict)  # Fired, then closed or muted.
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,14 @@ def assess(
 ) -> Assessment:
     """Changes nothing, so it can also say what would happen. `started_at` is the server's."""
     settings = ws.settings
-    known = {one.id: one for one in incidents if one.resolved_at is None or one.id in before.firing}
+    fired = before.silenced | before.firing
+    known = {one.id: one for one in incidents if one.resolved_at is None or one.id in fired}
     still_open = [one for one in known.values() if one.resolved_at is None]
     history = _history_among(
         ws, [one for one in still_open if one.id not in before.live], before, at
     )
     live = frozenset(one.id for one in still_open if one.id not in history)
-    silences = [one for one in still_open if one.kind == "silent" and one.id in live]
+    silences = [one for one in still_open if one.traits.is_silence and one.id in live]
     outage, just_started = before.outage, False
     if started_at and at - started_at < RECONNECT_TIME:
         # While the server was down nothing arrived, and that too was an outage.
@@ -57,18 +60,19 @@ def assess(
     outage = follow_outage(ws, outage, silences, at)
     covered = {one.id for one in silences if outage and outage.covers(one, at)}
 
-    monitors = {key: alert.monitor for key, alert in before.firing.items() if alert.monitor}
+    monitors = {key: alert.monitor for key, alert in fired.items() if alert.monitor}
     monitors |= {key: incident.monitor for key, incident in known.items()}
     handled, is_production = handlings(ws), ws.verdicts.holds_production()
     reasons: dict[str, Reason] = {}
     for key, name in monitors.items():
         monitor = settings.monitor(settings.monitor_name(name))
+        incident = known.get(key)
         facts = Facts(
-            incident=known.get(key),
+            incident=incident,
             at=at,
             was_firing=key in before.firing,
             handling=handled.get(key),
-            level=settings.alerts.level_of(monitor),
+            level=settings.alerts.level_of(monitor, incident.traits.level if incident else "page"),
             is_retired=monitor.retired,
             is_production=is_production,
             is_history=key in history,
@@ -79,14 +83,22 @@ def assess(
 
     alerts = {key: incident_alert(incident, settings) for key, incident in known.items()}
     firing = {key: alerts[key] for key, reason in reasons.items() if reason == "open"}
-    endings = {key: Ending(why, alerts.get(key)) for key, why in reasons.items() if why != "open"}
+    going_on = {one.id for one in still_open}
+    endings = {
+        key: Ending(why, alerts.get(key), is_final=key not in going_on or why not in _SILENCED)
+        for key, why in reasons.items()
+        if why != "open"
+    }
     merged = [alerts[key] for key, reason in reasons.items() if reason == "pipeline"]
     if outage and outage.ended_at is None and merged:
         firing[outage.id] = pipeline_alert(outage, merged, _refusals(ws, outage), settings)
-    elif outage and outage.id in before.firing:
-        endings[outage.id] = _end_of(outage, before, reasons, ws)
+    elif outage and outage.id in fired:
+        endings[outage.id] = _end_of(outage, fired[outage.id], reasons, ws)
+    silenced = {
+        key: fired[key] for key, end in endings.items() if key in fired and not end.is_final
+    }
     return Assessment(
-        Memory(firing, live, history, outage),
+        Memory(firing, live, history, outage, silenced),
         endings,
         {one.id: reasons[one.id] for one in still_open},
     )
@@ -111,10 +123,12 @@ def _refusals(ws: Workspace, outage: Outage) -> list[str]:
     return list(dict.fromkeys(t.notice.cause for t in tallies if t.notice.kind == "rejected"))
 
 
-def _end_of(outage: Outage, before: Memory, reasons: Mapping[str, Reason], ws: Workspace) -> Ending:
-    alert = before.firing[outage.id]
+def _end_of(outage: Outage, alert: Alert, reasons: Mapping[str, Reason], ws: Workspace) -> Ending:
     if outage.resumed:
         return Ending("recovered", pipeline_recovery(alert, outage, ws.settings))
     silenced: tuple[Reason, ...] = ("muted", "retired", "level_none")
     holding = [one for one in silenced if outage.ended_at is None and one in reasons.values()]
-    return Ending(holding[0] if holding else "closed", replace(alert, resolved_at=outage.ended_at))
+    ended = replace(alert, resolved_at=outage.ended_at)
+    if holding:
+        return Ending(holding[0], ended)
+    return Ending("closed", ended, is_final=outage.ended_at is not None)

@@ -20,11 +20,11 @@ def is_history(ws: Workspace, incident: Incident, at: datetime) -> bool:
         monitor=(incident.monitor,), service=(incident.service,) if incident.service else ()
     )
     delay = timedelta(minutes=ws.settings.alerts.max_delay_minutes)
-    if incident.kind == "silent":
+    if incident.traits.is_silence:
         # A file ends without anything having stopped, however recent it is.
         before = scope.during(incident.started_at - _WEEK, incident.detected_at)
         return prompt_span(ws.verdicts, before, delay, imported=False) is None
-    if incident.kind == "agreement":
+    if not incident.traits.is_of_traffic:
         # It rests on labels, which come days after their verdicts.
         lately = prompt_span(ws.verdicts, scope.during(at - _WEEK, None), delay, imported=True)
         return lately is None or at - incident.detected_at > _WEEK
@@ -46,5 +46,5 @@ def _still_shows(ws: Workspace, incident: Incident, scope: Scope) -> bool:
     row = next((row for row in rates(ws, scope) if row.category == incident.category), None)
     if row is None:
         return False
-    rate = row.unchecked_rate if incident.kind == "errors" else row.block_rate
+    rate = row.block_rate if incident.traits.measure == "block_rate" else row.unchecked_rate
     return rate is not None and abs(rate - observed) <= abs(rate - expected)

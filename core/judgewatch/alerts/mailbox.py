@@ -38,6 +38,7 @@ class Mailbox:
     last_dropped_at: datetime | None = None
     not_before: datetime | None = None
     limited_until: datetime | None = None  # The part of the pause that the target asked for.
+    silenced: dict[str, Event] = field(default_factory=dict)  # Told, then closed or muted.
 
     def follow(
         self, firing: Mapping[str, Alert], endings: Mapping[str, Ending], at: datetime, chat: bool
@@ -53,6 +54,17 @@ class Mailbox:
             ending = endings.get(told.alert.id, Ending("rerouted"))
             if not (chat and ending.reason in BY_A_PERSON):
                 self.add(_ending_of(told, ending, at))
+            if not ending.is_final:
+                self.silenced[told.alert.id] = told
+        over = [
+            key
+            for key in self.silenced
+            if key in firing or (key in endings and endings[key].is_final)
+        ]
+        for key in over:
+            told = self.silenced.pop(key)
+            if key in endings and endings[key].reason in ("recovered", "withdrawn"):
+                self.add(_ending_of(told, endings[key], at))
         opened = [alert for alert in firing.values() if alert.id not in self.firing]
         for alert in opened:
             event_id = stable_id(alert.id, "firing", at.timestamp())
@@ -60,7 +72,7 @@ class Mailbox:
             self.add(self.firing[alert.id])
         for alert_id, told in self.firing.items():
             self.firing[alert_id] = replace(told, alert=_updated(told.alert, firing[alert_id]))
-        return bool(ended or opened)
+        return bool(ended or over or opened)
 
     def add(self, event: Event) -> None:
         self.waiting.append(event)
@@ -115,7 +127,7 @@ class Mailbox:
 
 def _ending_of(told: Event, ending: Ending, at: datetime) -> Event:
     return Event(
-        id=stable_id(told.id, "resolved"),
+        id=stable_id(told.id, "resolved", ending.reason),
         status="resolved",
         alert=_updated(told.alert, ending.alert or told.alert),
         at=at,

@@ -22,7 +22,7 @@ class Outbox:
     """One a workspace: get it with `ws.kept(Outbox)`."""
 
     def __init__(self, ws: Workspace) -> None:
-        self._saved = ws.state.collection("alert_mailbox", Mailbox, quiet=True)
+        self._saved = ws.state.collection("alert_mailbox", Mailbox, ticking=True)
         self._mailboxes = self._saved.all()
         self._unsaved: set[str] = set()
         self._lock = threading.RLock()

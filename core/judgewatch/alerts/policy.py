@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from judgewatch.incidents.wording import WITHDRAWN
 from judgewatch.model.handling import Handling
-from judgewatch.model.incident import Incident
-from judgewatch.settings.alerts import Level
+from judgewatch.model.incident import Incident, Level
 
 Reason = Literal[
     "open",
@@ -26,7 +26,7 @@ Reason = Literal[
 EXPLANATIONS: dict[Reason, str] = {
     "open": "It is open.",
     "recovered": "It has recovered.",
-    "withdrawn": "With late verdicts or corrected settings, it is no longer found.",
+    "withdrawn": WITHDRAWN,
     "harmless": "A shift in the traffic mix needs no action.",
     "closed": "Someone closed it.",
     "muted": "Someone muted it.",
@@ -59,9 +59,12 @@ class Facts:
 def decide(facts: Facts) -> Reason:
     """The first reason that holds. Only "open" fires."""
     incident, handling = facts.incident, facts.handling
+    is_over = incident is None or incident.resolved_at is not None
     # These only keep an alert from starting: ending one for them would pass for a recovery.
     is_new = not facts.was_firing
-    is_new_silence = is_new and incident is not None and incident.kind == "silent"
+    is_new_silence = is_new and incident is not None and incident.traits.is_silence
+    if handling and handling.closed_as == "real" and not handling.accepted and is_over:
+        handling = None  # Closing it as real stops the pages. Its end is still news.
     reasons: dict[Reason, bool] = {
         "retired": facts.is_retired,
         "level_none": facts.level == "none",

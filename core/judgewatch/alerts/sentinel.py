@@ -22,7 +22,7 @@ class Sentinel:
     def __init__(self, ws: Workspace) -> None:
         self._ws = ws
         self._outbox = ws.kept(Outbox)
-        self._records = ws.state.collection("alert_memory", Memory, quiet=True)
+        self._records = ws.state.collection("alert_memory", Memory, ticking=True)
         self._saved = self._records.get("current") or Memory()
         # Mailboxes are saved first, so after a crash they may know more.
         firing = dict(self._saved.firing)
@@ -87,4 +87,5 @@ class Sentinel:
 
 def _essence(memory: Memory) -> object:
     """Figures move at every check, and are not worth a write."""
-    return {key: one.level for key, one in memory.firing.items()}, memory.live, memory.outage
+    levels = {key: one.level for key, one in memory.firing.items()}
+    return levels, set(memory.silenced), memory.live, memory.outage

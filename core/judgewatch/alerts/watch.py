@@ -8,7 +8,7 @@ from judgewatch.alerts.sentinel import Sentinel
 from judgewatch.alerts.wording import incident_alert
 from judgewatch.detection.engine import Check, engine_for
 from judgewatch.incidents.check import checked_until
-from judgewatch.incidents.listing import incidents
+from judgewatch.incidents.lifecycle import incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.scope import Scope
@@ -35,7 +35,6 @@ def review_incidents(ws: Workspace) -> None:
     rest, engine, began = ws.kept(_rest), engine_for(ws, Scope()), time.monotonic()
     if began < rest.until and engine.latest is rest.after:
         return
-    engine.check(ws.verdicts.judged_until(), eager=True)
     ws.kept(Sentinel).review(incidents(ws, Scope()), now())
     worked = time.monotonic() - began
     rest.until = began + min(worked * _REST_PER_SECOND_OF_WORK, _LONGEST_REST_SECONDS)

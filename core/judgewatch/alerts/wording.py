@@ -26,7 +26,8 @@ def page_link(settings: Settings, page: str = "", **query: str) -> str | None:
 
 def incident_alert(incident: Incident, settings: Settings) -> Alert:
     monitor = settings.monitor(incident.monitor)
-    level: Severity = "page" if settings.alerts.level_of(monitor) == "page" else "ticket"
+    pages = settings.alerts.level_of(monitor, incident.traits.level) == "page"
+    level: Severity = "page" if pages else "ticket"
     return Alert(
         id=incident.id,
         kind=incident.kind,

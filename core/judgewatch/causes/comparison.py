@@ -48,7 +48,9 @@ def comparisons(incident: Incident, found: Attribution) -> list[Comparison]:
     every = [
         Comparison(
             dimension=dimension,
-            measure="Unchecked share" if incident.kind == "errors" else "Block rate",
+            measure="Unchecked share"
+            if incident.traits.measure == "unchecked_rate"
+            else "Block rate",
             rows=(rows := _rows(baseline, dimension, column))[:_SHOWN],
             values=len(rows),
         )

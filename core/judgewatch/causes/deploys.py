@@ -7,18 +7,20 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from judgewatch.incidents.handling import SHORT_ID, known_monitor, need_offset, who
+from judgewatch.causes.baselines import known_monitor
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
-from judgewatch.model.handling import Deploy
+from judgewatch.model.handling import SHORT_ID, Deploy, need_offset, who
 from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.scope import ALL_ENVIRONMENTS, Scope
 from judgewatch.model.text import clean_name, clean_text
 from judgewatch.model.verdict import stable_id
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.rollups import SLOT_SECONDS
 from judgewatch.store.state import Collection
+from judgewatch.store.writer import ALWAYS
 
 _CLOCK_SKEW = timedelta(minutes=10)
 # A version that comes back after this long, while others ran, is a rollback.
@@ -94,13 +96,15 @@ def deploys(ws: Workspace, scope: Scope) -> list[Deploy]:
             return name in scope.environment
         return name.lower() not in ws.settings.non_production or not ws.verdicts.holds_production()
 
-    renamed = (
-        replace(one, monitor=one.monitor and ws.settings.monitor_name(one.monitor))
-        for one in _deploys(ws).all().values()
-    )
+    def renamed() -> list[Deploy]:
+        return [
+            replace(one, monitor=one.monitor and ws.settings.monitor_name(one.monitor))
+            for one in _deploys(ws).all().values()
+        ]
+
     found = [
         one
-        for one in renamed
+        for one in ws.cache.get("deploys", renamed, MINUTE, until=ALWAYS)
         if (scope.since or one.time) <= one.time
         and (scope.until is None or one.time < scope.until)
         and (not monitors or one.monitor in (None, *monitors))
@@ -113,7 +117,7 @@ def deploys(ws: Workspace, scope: Scope) -> list[Deploy]:
 @operation
 def changes(ws: Workspace, scope: Scope) -> list[Change]:
     """Deploys, and the moments that a judge version or model arrived or came back; oldest first."""
-    seen = ws.cached(("judge_changes", scope), lambda: _judge_changes(ws, scope), stale_seconds=30)
+    seen = ws.cache.get(("judge_changes", scope), lambda: _judge_changes(ws, scope), MINUTE)
     recorded = [
         Change(deploy.time, "deploy", deploy.version, deploy.monitor)
         for deploy in deploys(ws, scope)

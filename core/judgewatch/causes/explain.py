@@ -6,7 +6,7 @@ import pandas as pd
 
 from judgewatch.causes.silence import explain_silence
 from judgewatch.causes.stats.attribution import DROP, RISE, Attribution, attribute
-from judgewatch.causes.traffic import Traffic, incident_scope, read_traffic
+from judgewatch.causes.traffic import Background, Traffic, incident_scope, read_traffic
 from judgewatch.causes.wording import Wording
 from judgewatch.model.cause import UNEXPLAINED, Cause
 from judgewatch.model.incident import Incident
@@ -14,35 +14,32 @@ from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent
 from judgewatch.runtime.workspace import Workspace
 
-_EVERYTHING = Scope()
 # Errors come in bursts, whatever a calm history suggests.
 _ERROR_NOISE = 0.3
 
 
-def explain(ws: Workspace, incident: Incident, scope: Scope = _EVERYTHING) -> Cause:
+def explain(ws: Workspace, incident: Incident, scope: Scope, known: Background) -> Cause:
     """Judge on the verdicts within `scope`'s filters, up to `scope.until` (default: now).
 
     The answer for an open incident can change as verdicts arrive, to or from `traffic_mix` too.
     """
     during = incident_scope(incident, scope)
-    if incident.kind == "silent":
-        return explain_silence(ws, incident, scope, during)
-    if incident.kind == "agreement":
-        return incident.cause
-    traffic = read_traffic(ws, incident, during)
+    if incident.traits.is_silence:
+        return explain_silence(ws, incident, scope, during, known)
+    traffic = read_traffic(ws, incident, during, known)
     if traffic is None:
         return UNEXPLAINED
     found = attribution(incident, traffic)
-    cause = Wording(incident.kind, traffic, ws.settings.calendar).cause(found)
-    return _of_errors(ws, during, cause) if incident.kind == "errors" else cause
+    cause = Wording(incident.traits, traffic, ws.settings.calendar).cause(found)
+    return _of_errors(ws, during, cause) if incident.traits.measure == "unchecked_rate" else cause
 
 
 def attribution(incident: Incident, traffic: Traffic) -> Attribution:
-    if incident.kind == "errors":
+    if incident.traits.measure == "unchecked_rate":
         return attribute(
             traffic.counts, traffic.onset, RISE, traffic.deploys, least_noise=_ERROR_NOISE
         )
-    direction = DROP if incident.kind == "drop" else RISE
+    direction = RISE if incident.traits.rises else DROP
     return attribute(traffic.counts, traffic.onset, direction, traffic.deploys)
 
 

@@ -5,8 +5,7 @@ from datetime import timedelta
 
 import pandas as pd
 
-from judgewatch.causes.deploys import deploys
-from judgewatch.causes.traffic import incident_end
+from judgewatch.causes.traffic import Background, incident_end
 from judgewatch.causes.wording import named
 from judgewatch.model.cause import Cause, Dimension
 from judgewatch.model.incident import Incident
@@ -22,7 +21,9 @@ _STOPPED = 0.05
 _PLACES: tuple[Dimension, ...] = ("service", "environment")
 
 
-def explain_silence(ws: Workspace, incident: Incident, scope: Scope, during: Scope) -> Cause:
+def explain_silence(
+    ws: Workspace, incident: Incident, scope: Scope, during: Scope, known: Background
+) -> Cause:
     everyone = replace(scope, monitor=())
     start, end = incident.started_at, incident_end(ws, incident, scope)
     before = _hourly_volume(ws, everyone.during(start - _BEFORE, start), _BEFORE)
@@ -41,7 +42,7 @@ def explain_silence(ws: Workspace, incident: Incident, scope: Scope, during: Sco
         else list(_summed(before, "service", {"monitor": monitor}).index)
     )
     siblings = [name for name in running("monitor", service=services) if name != monitor]
-    near = deploys(ws, during.during(start - _NEAR, start + _NEAR))
+    near = known.deployed(start - _NEAR, start + _NEAR)
     evidence = tuple(
         f"{one.version} was deployed at {ws.settings.calendar.say(one.time)}, close to the start."
         for one in near

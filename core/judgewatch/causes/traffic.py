@@ -7,15 +7,16 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
+from judgewatch.causes.baselines import accepted_levels, excluded_windows
 from judgewatch.causes.deploys import deploys
 from judgewatch.causes.queries import caller_counts, heavy_callers
 from judgewatch.causes.stats.baseline import LEAD_HOURS
 from judgewatch.causes.stats.counts import Column, Counts
 from judgewatch.causes.stats.suspects import Deploy
-from judgewatch.incidents.handling import accepted_levels, excluded_windows
+from judgewatch.model import handling
 from judgewatch.model.calendar import now
 from judgewatch.model.cause import Dimension
-from judgewatch.model.incident import Incident
+from judgewatch.model.incident import KINDS, Incident
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.rates.series import monitor_categories
@@ -24,7 +25,7 @@ from judgewatch.store.rollups import MEASURES, SLOT_SECONDS
 from judgewatch.store.tables import DECISION_COUNTS, DIMENSIONS
 
 BASELINE = timedelta(days=15)
-_HOUR = timedelta(hours=1)
+_HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 _SLOT = timedelta(seconds=SLOT_SECONDS)
 _BY = [name for name in DIMENSIONS if name != "monitor"]
 
@@ -38,6 +39,33 @@ class Traffic:
 
     def moment(self, hours: float) -> datetime:
         return self.origin + hours * _HOUR
+
+
+@dataclass(frozen=True)
+class Background:
+    """What the team recorded around an incident. Being a value, it can be part of a cache key."""
+
+    deploys: tuple[handling.Deploy, ...]
+    windows: tuple[handling.ExcludedWindow, ...]
+    accepted: tuple[handling.AcceptedLevel, ...]
+
+    def deployed(self, since: datetime, until: datetime) -> list[handling.Deploy]:
+        return [one for one in self.deploys if since <= one.time < until]
+
+
+def background(ws: Workspace, during: Scope) -> Background:
+    """`during` is one monitor's incident, with both ends."""
+    assert during.since and during.until
+    since, until = during.since - BASELINE - _HOUR, during.until + _DAY
+    return Background(
+        tuple(deploys(ws, during.during(since, until))),
+        tuple(one for one in excluded_windows(ws) if one.start < until and one.end > since),
+        tuple(
+            one
+            for one in accepted_levels(ws)
+            if one.monitor in during.monitor and one.accepted_at <= until
+        ),
+    )
 
 
 def incident_scope(incident: Incident, scope: Scope) -> Scope:
@@ -57,15 +85,17 @@ def incident_end(ws: Workspace, incident: Incident, scope: Scope) -> datetime:
     return max(span[1], incident.detected_at) if span else incident.detected_at
 
 
-def read_traffic(ws: Workspace, incident: Incident, during: Scope) -> Traffic | None:
-    start = _baseline_start(ws, incident)
+def read_traffic(
+    ws: Workspace, incident: Incident, during: Scope, known: Background
+) -> Traffic | None:
+    start = _baseline_start(incident, known)
     whole = during.during(start, during.until)
-    is_of_rate = incident.kind in ("drop", "spike")
+    is_of_rate = incident.traits.measure == "block_rate"
     rows = ws.verdicts.counts(whole, _BY, SLOT_SECONDS, folded=is_of_rate).assign(caller=NOT_SET)
     if is_of_rate:
         rows = _with_callers(ws, rows, during, whole)
-    rows = _weighted(rows, "errors" if incident.kind == "errors" else "blocked")
-    for window in excluded_windows(ws):
+    rows = _weighted(rows, "blocked" if is_of_rate else "errors")
+    for window in known.windows:
         if window.covers(incident.monitor, incident.category):
             inside = rows["bucket"].between(window.start - _SLOT, window.end, "neither")
             rows = rows[~(inside & (rows["bucket"] < incident.started_at))]
@@ -80,20 +110,19 @@ def read_traffic(ws: Workspace, incident: Incident, during: Scope) -> Traffic | 
     origin = monday.replace(minute=0)
     onset = np.floor((incident.started_at - origin) / _HOUR * 4) / 4
     return Traffic(
-        counts=_counts(rows, origin, during.until or now(), errors=incident.kind == "errors"),
+        counts=_counts(rows, origin, during.until or now(), errors=not is_of_rate),
         onset=float(onset),
-        deploys=_stand_ins(ws, whole, rows, origin),
+        deploys=_stand_ins(known.deployed(start, during.until or now()), rows, origin),
         origin=origin,
     )
 
 
-def _baseline_start(ws: Workspace, incident: Incident) -> datetime:
+def _baseline_start(incident: Incident, known: Background) -> datetime:
     """What came before an accepted level is no longer usual."""
     accepted = [
         level.started_at
-        for level in accepted_levels(ws)
-        if level.monitor == incident.monitor
-        and level.kind != "silent"
+        for level in known.accepted
+        if not KINDS[level.kind].is_silence
         and incident.category in (level.category, *level.also_categories)
         and level.accepted_at <= incident.started_at
         and level.started_at < incident.started_at - 2 * _HOUR
@@ -162,10 +191,12 @@ def _counts(rows: pd.DataFrame, origin: datetime, until: datetime, *, errors: bo
     )
 
 
-def _stand_ins(ws: Workspace, whole: Scope, rows: pd.DataFrame, origin: datetime) -> list[Deploy]:
+def _stand_ins(
+    recorded: list[handling.Deploy], rows: pd.DataFrame, origin: datetime
+) -> list[Deploy]:
     """A deploy speaks only for verdicts that carry no judge version of their own."""
     found = []
-    for deploy in deploys(ws, whole):
+    for deploy in recorded:
         reached = rows["judge_version"] == NOT_SET
         for name, value in (("service", deploy.service), ("environment", deploy.environment)):
             if value:

@@ -11,7 +11,7 @@ from judgewatch.causes.stats.suspects import Suspect
 from judgewatch.causes.traffic import Traffic
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.cause import Cause, Dimension
-from judgewatch.model.incident import IncidentKind
+from judgewatch.model.incident import Kind
 from judgewatch.model.scope import NOT_SET
 from judgewatch.model.text import counted, percent
 
@@ -52,13 +52,13 @@ def _rates(whose: str, rates: Rates) -> str:
 
 @dataclass(frozen=True)
 class Wording:
-    kind: IncidentKind
+    kind: Kind
     traffic: Traffic
     calendar: Calendar
 
     @property
     def change(self) -> str:
-        return "fall" if self.kind == "drop" else "rise"
+        return "rise" if self.kind.rises else "fall"
 
     def cause(self, found: Attribution) -> Cause:
         best, arrived_at = found.ranking.best, None
@@ -85,7 +85,7 @@ class Wording:
 
     def finding(self, finding: Finding) -> str:
         suspect, inside = finding.suspect, finding.inside
-        rate = "unchecked share" if self.kind == "errors" else "block rate"
+        rate = "unchecked share" if self.kind.measure == "unchecked_rate" else "block rate"
         figures = f"{percent(inside.observed)}, against a usual {percent(inside.usual)}"
         if suspect.arrived is None:
             return f"The {self.change} lies in {self._name(suspect)}, whose {rate} is {figures}."
@@ -127,7 +127,7 @@ class Wording:
             yield from self._support(best)
         if found.unchecked and found.kind != "errors":
             yield self._unchecked(found.unchecked)
-        if found.split and self.kind != "errors" and not found.unchecked:
+        if found.split and self.kind.measure == "block_rate" and not found.unchecked:
             yield from self._split(found.split, is_cause=found.kind == "traffic_mix")
         rivals = list({(r.dimension, r.values[0]): r for r in ranking.rivals}.values())
         for rival in rivals if best else rivals[1:]:  # The summary has named the first.
@@ -143,7 +143,7 @@ class Wording:
             if finding.just_before.trials:
                 yield _rates(f"In the {JUST_BEFORE} hours before it", finding.just_before)
         else:
-            hits = "failure" if self.kind == "errors" else "block"
+            hits = "failure" if self.kind.measure == "unchecked_rate" else "block"
             yield (
                 f"That is {counted(inside.hits, hits)} in {counted(inside.trials, 'verdict')},"
                 f" where about {round(inside.expected):,} would be usual."

@@ -5,22 +5,24 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
-from judgewatch.detection.engine import Check
-from judgewatch.detection.epoch import hour_of
+from judgewatch.detection.engine import Check, checked, judged_at, watched_monitors
+from judgewatch.detection.epoch import HOUR_SECONDS, hour_of
 from judgewatch.detection.queries import newest_times
-from judgewatch.detection.signals import AsOf, faults
+from judgewatch.detection.signals import is_silent
 from judgewatch.detection.state import MonitorState
 from judgewatch.detection.stats.arrays import DAY, WEEK
 from judgewatch.detection.stats.vitals import WHOLE
-from judgewatch.incidents.listing import checked, judged_at, watched_monitors
+from judgewatch.model.incident import AsOf
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 
 State = Literal[
     "watched", "too_little_traffic", "learning", "silent", "never_seen", "undecided", "retired"
 ]
+_RUN_WITHOUT_A_DECISION = 20  # Verdicts.
 _TOO_LITTLE = "Too little traffic to see a halving within a week."
 
 
@@ -59,31 +61,28 @@ def series_watch(ws: Workspace, scope: Scope) -> list[SeriesWatch]:
 
 
 def _recent(ws: Workspace, check: Check, at: AsOf) -> tuple[dict[str, datetime], dict[str, bool]]:
-    """Each monitor's newest verdict, and whether it decided any in the last week."""
+    """Each monitor's newest verdict and, if it sent any in the last week, whether it decides."""
 
     def compute() -> tuple[dict[str, datetime], dict[str, bool]]:
         week = check.scope.during(at.moment - timedelta(weeks=1), at.moment)
-        counts = ws.verdicts.counts(week)
-        deciding = counts["allowed"] + counts["blocked"] > 0
-        return newest_times(ws.verdicts, week.during(None, at.moment)), dict(
-            zip(counts["monitor"], deciding.tolist(), strict=True)
-        )
+        hours = ws.verdicts.counts(week, ("monitor",), HOUR_SECONDS).sort_values("bucket")[::-1]
+        monitor = hours["monitor"]
+        decided = (hours["allowed"] + hours["blocked"]).groupby(monitor).cumsum()
+        run = (hours["errors"] + hours["undecided"]).where(decided == 0, 0).groupby(monitor).sum()
+        deciding = (decided.groupby(monitor).max() > 0) & (run < _RUN_WITHOUT_A_DECISION)
+        return newest_times(ws.verdicts, week.during(None, at.moment)), deciding.to_dict()
 
-    return ws.cached(("recent", check.scope, at.moment), compute, stale_seconds=60)
+    return ws.cache.get(("recent", check.scope, at.moment), compute, MINUTE, at.moment)
 
 
 def _as_a_whole(
     ws: Workspace, check: Check, row: SeriesWatch, at: AsOf, deciding: bool | None
 ) -> SeriesWatch:
-    last = f"its last verdict was on {ws.settings.calendar.say(row.last_seen or at.moment)}"
-    is_silent = any(
-        (fault.first.kind, fault.first.service, fault.resolved) == ("silent", None, None)
-        for fault in faults(check, row.monitor, at)
-    )
-    if is_silent or deciding is None:
-        return replace(row, state="silent", sentence=f"Silent: {last}.")
+    if deciding is None or is_silent(check, row.monitor, at):
+        last = ws.settings.calendar.say(row.last_seen or at.moment)
+        return replace(row, state="silent", sentence=f"Silent: its last verdict was on {last}.")
     if not deciding:
-        sentence = "Nothing was blocked or allowed in the last week, so there is no rate to watch."
+        sentence = "Its latest verdicts neither block nor allow, so there is no rate to watch."
         return replace(row, state="undecided", sentence=sentence)
     return row
 

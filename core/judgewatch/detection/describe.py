@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from judgewatch.causes.explain import explain
+from judgewatch.causes.traffic import Background
 from judgewatch.detection.engine import Check
 from judgewatch.detection.epoch import HOUR_SECONDS, hour_after, hour_of
 from judgewatch.detection.expectation import Expectation, Tally
@@ -26,8 +27,10 @@ _Z_95 = 1.96
 _MOST_OF_IT = 0.6
 
 
-def describe(ws: Workspace, check: Check, fault: Fault, until: datetime) -> Incident:
-    """The id is left to the ledger."""
+def describe(
+    ws: Workspace, check: Check, fault: Fault, until: datetime, known: Background
+) -> Incident:
+    """The id is left to the lifecycle."""
     detected = fault.first.detected
     incident = Incident(
         id="",
@@ -42,9 +45,11 @@ def describe(ws: Workspace, check: Check, fault: Fault, until: datetime) -> Inci
     end = max(min(fault.ended or until, until), fault.began + timedelta(seconds=1))
     incident = replace(incident, ended_at=fault.resolved and end)
     during = check.scope.only(fault.monitor).during(fault.began, end)
-    figures = {"silent": _silence, "errors": _unchecked}.get(incident.kind, _rate)
+    figures = {"volume": _silence, "unchecked_rate": _unchecked, "block_rate": _rate}[
+        incident.traits.measure
+    ]
     figured = figures(ws, check, fault, incident, during)
-    cause = explain(ws, figured, check.scope.during(None, end))
+    cause = explain(ws, figured, check.scope.during(None, end), known)
     if cause.arrived_at and fault.began < cause.arrived_at < min(detected, end):
         # Counts date a start only roughly, and nothing begins before its cause.
         dated = replace(incident, started_at=cause.arrived_at)
@@ -87,7 +92,7 @@ def _rate(ws: Workspace, check: Check, fault: Fault, incident: Incident, during:
         incident,
         expected_rate=expected,
         observed_rate=observed,
-        missing_blocks=missing if incident.kind == "drop" else None,
+        missing_blocks=None if incident.traits.rises else missing,
         summary=summary + (f"; under the floor of {percent(floor)}" if "floor" in sources else ""),
     )
 

@@ -5,14 +5,14 @@ check resumes every monitor from its newest checkpoint that those still vouch fo
 """
 
 import threading
-import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import pandas as pd
 
+from judgewatch.causes.baselines import accepted_levels, excluded_windows
 from judgewatch.detection import checkpoints
 from judgewatch.detection.checkpoints import Checkpoint, Checkpoints, is_worth_keeping
 from judgewatch.detection.epoch import HOUR_SECONDS, at_hour, hour_of
@@ -20,21 +20,21 @@ from judgewatch.detection.queries import daily_checksums
 from judgewatch.detection.replay import replay
 from judgewatch.detection.state import MonitorState, Rules, rules_for
 from judgewatch.detection.stats.arrays import DAY
-from judgewatch.incidents.handling import accepted_levels, excluded_windows
 from judgewatch.model.handling import AcceptedLevel, ExcludedWindow
+from judgewatch.model.incident import AsOf
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import stable_id
 from judgewatch.rates.series import monitor_categories
+from judgewatch.runtime.cache import MINUTE
+from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
+from judgewatch.store.changes import note_lag
 
 CHECK_SECONDS = 60
 CACHE_FILE = "detection.cache"
 _SERIES_AT_ONCE = 256
 _MONITORS_AT_ONCE = 64
-_QUICK_SECONDS = 0.1
-_SLOW_SECONDS = 2
-_HISTORY_AFTER = timedelta(minutes=2)
 _OTHER_ENVIRONMENTS = 4
 
 Checksums = dict[str, dict[int, int]]  # By monitor, then by the day's first hour.
@@ -59,8 +59,11 @@ class Check:
     decisions: Decisions
     revision: int
     rewrites: int
-    finished: float  # By the monotonic clock.
-    seconds: float
+    finished: float  # By the cache's clock.
+
+    def stamp(self, monitor: str, moment: datetime) -> str:
+        """Changes with anything that the monitor's baselines, up to that day's, rest on."""
+        return _stamp(self.checksums[monitor], self.rules[monitor], hour_of(moment) // DAY * DAY)
 
 
 def _stamp(days: dict[int, int], rules: Rules, hour: int) -> str:
@@ -76,56 +79,45 @@ class Engine:
         self._file = ws.folder.path / CACHE_FILE if ws.folder and is_main else None
         self._lock = threading.Lock()
         self._checkpoints: Checkpoints | None = None
-        self._decided: tuple[int, Decisions] | None = None
         self._held_production = False
-        self._costs: deque[float] = deque(maxlen=3)
         self.latest: Check | None = None
 
-    def check(self, until: datetime, *, afresh: bool = False, eager: bool = False) -> Check:
-        """A check that reaches `until`; under `serve`, one that is moments old will do.
-
-        For production, only an `eager` caller waits for a costly new one, as a routine does.
-        """
-        is_patient = eager or self._file is None
-        if not afresh and (latest := self._reusable(until, self._lock.locked(), is_patient)):
+    def check(self, until: datetime, *, afresh: bool = False) -> Check:
+        """A check that reaches `until`; under `serve`, one as old as any cached answer will do."""
+        ws = self._ws
+        decided = Decisions(self._trial or ws.settings, excluded_windows(ws), accepted_levels(ws))
+        # Under `serve`, nobody waits for a check that is under way.
+        if not afresh and (latest := self._reusable(until, decided, self._lock.locked())):
             return latest
         with self._lock:
-            if not afresh and (latest := self._reusable(until, False, is_patient)):
+            if not afresh and (latest := self._reusable(until, decided, False)):
                 return latest
-            self.latest = self._run(max(until, self.latest.until) if self.latest else until)
+            self.latest = self._run(
+                max(until, self.latest.until) if self.latest else until, decided
+            )
+            if ws.serving:
+                note_lag()
             return self.latest
 
-    def _reusable(self, until: datetime, busy: bool, is_patient: bool) -> Check | None:
-        latest, store = self.latest, self._ws.verdicts
-        if not latest or latest.rewrites != store.rewrites or latest.decisions != self._decisions():
+    def _reusable(self, until: datetime, decided: Decisions, busy: bool) -> Check | None:
+        latest, ws = self.latest, self._ws
+        if not latest or latest.rewrites != ws.verdicts.rewrites or latest.decisions != decided:
             return None
         behind = (until - latest.until).total_seconds()
-        if not self._ws.serving:
-            return latest if latest.revision == store.revision and behind <= 0 else None
-        if behind > 1.5 * CHECK_SECONDS and not busy:
-            return None
-        changed = store.earliest_change(latest.revision)
-        if changed is None or (behind <= 0 and changed >= latest.until):
+        if not ws.serving:
+            return latest if latest.revision == ws.verdicts.revision and behind <= 0 else None
+        changed = ws.verdicts.earliest_change(latest.revision)
+        if behind <= 0 and (changed is None or changed >= latest.until):
             return latest
-        age, usual_cost = time.monotonic() - latest.finished, min(self._costs)
-        if latest.until - changed > _HISTORY_AFTER and usual_cost < _SLOW_SECONDS:
-            # Someone is sending history and wants to see it, though not at the cost of sending it.
-            return latest if _SLOW_SECONDS < latest.seconds > age else None
-        # Checking again may take no more than a tenth of the server's time.
-        is_due = is_patient and not busy and age >= min(10 * usual_cost, CHECK_SECONDS)
-        return latest if usual_cost > _QUICK_SECONDS and not is_due else None
+        age = max(ws.cache.clock() - latest.finished, behind)
+        if not busy and age >= (ws.cache.allowed_age(MINUTE) if changed else MINUTE):
+            return None
+        note_lag(age)
+        return latest
 
-    def _decisions(self) -> Decisions:
-        ws, known = self._ws, self._decided
-        settings, revision = self._trial or ws.settings, ws.state.revision
-        if known is None or known[0] != revision or known[1].settings is not settings:
-            known = (revision, Decisions(settings, excluded_windows(ws), accepted_levels(ws)))
-            self._decided = known
-        return known[1]
-
-    def _run(self, until: datetime) -> Check:
-        started, ws = time.monotonic(), self._ws
-        revision, rewrites, decided = ws.verdicts.revision, ws.verdicts.rewrites, self._decisions()
+    def _run(self, until: datetime, decided: Decisions) -> Check:
+        ws = self._ws
+        revision, rewrites = ws.verdicts.revision, ws.verdicts.rewrites
         today = hour_of(until) // DAY * DAY
         checksums = {m: days for m, days in self._checksums().items() if min(days) <= today}
         kinds = monitor_categories(ws)
@@ -170,12 +162,17 @@ class Engine:
         }
         if self._file and has_news:
             checkpoints.save(self._file, self._checkpoints)
-        finished = time.monotonic()
-        self._costs.append(finished - started)
         return Check(
-            self._scope, until, states, rules, checksums, decided, revision, rewrites,
-            finished, finished - started,
-        )  # fmt: skip
+            self._scope,
+            until,
+            states,
+            rules,
+            checksums,
+            decided,
+            revision,
+            rewrites,
+            ws.cache.clock(),
+        )
 
     def _checksums(self) -> Checksums:
         """Days before the earliest change since the last check need not be summed again."""
@@ -232,3 +229,37 @@ def engine_for(ws: Workspace, scope: Scope) -> Engine:
         engine = engines.others.pop(key, None) or Engine(ws, Scope(environment=key))
         engines.others = dict([*engines.others.items(), (key, engine)][-_OTHER_ENVIRONMENTS:])
     return engine
+
+
+@operation
+def as_of(ws: Workspace, scope: Scope) -> datetime:
+    """The moment at which incidents are judged."""
+    return judged_at(ws, scope).moment
+
+
+def judged_at(ws: Workspace, scope: Scope) -> AsOf:
+    """`until`; else now under `serve`; else the newest verdict, so an old file is not silence."""
+    present = ws.verdicts.judged_until()
+    if scope.until or ws.serving:
+        moment = min(scope.until or present, present)
+        return AsOf(moment, moment)
+    newest = newest_verdict(ws, Scope(environment=scope.environment)) or present
+    moment = min(newest + timedelta(microseconds=1), present)
+    hour_end = at_hour(hour_of(newest) + 1)
+    return AsOf(moment, hour_end if hour_end <= present else moment)
+
+
+def newest_verdict(ws: Workspace, scope: Scope) -> datetime | None:
+    span = ws.cache.get(("time_span", scope), lambda: ws.verdicts.time_span(scope), MINUTE)
+    return span[1] if span else None
+
+
+def checked(ws: Workspace, scope: Scope, at: AsOf) -> tuple[Check, AsOf]:
+    """A check, and the moment that it can speak for: under `serve` it may be a little old."""
+    check = engine_for(ws, scope).check(at.horizon)
+    return check, AsOf(min(at.moment, check.until), min(at.horizon, check.until))
+
+
+def watched_monitors(ws: Workspace, scope: Scope, check: Check) -> list[str]:
+    wanted = {ws.settings.monitor_name(name) for name in scope.monitor}
+    return [name for name in sorted(check.states) if not wanted or name in wanted]

@@ -5,13 +5,13 @@ from datetime import datetime
 
 import numpy as np
 
-from judgewatch.detection.engine import CHECK_SECONDS, Check
+from judgewatch.detection.engine import Check, checked, judged_at
 from judgewatch.detection.expectation import Expectation
 from judgewatch.detection.stats.outlook import healthy_range
-from judgewatch.incidents.listing import checked, judged_at
 from judgewatch.model.calendar import Grain
 from judgewatch.model.scope import Scope
 from judgewatch.rates.series import monitor_counts, series_counts
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 
@@ -38,7 +38,7 @@ def expected_band(
         return []
     check, _ = checked(ws, scope, judged_at(ws, scope))
     question = ("expected_band", scope, by, categories, check.finished)
-    return ws.cached(question, lambda: _bands(ws, scope, check, by, categories), CHECK_SECONDS)
+    return ws.cache.get(question, lambda: _bands(ws, scope, check, by, categories), MINUTE)
 
 
 def _bands(

@@ -1,5 +1,6 @@
 """Gathers what each detector found for a monitor, and groups what looks like one fault."""
 
+from bisect import insort
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -10,7 +11,7 @@ from judgewatch.detection.epoch import at_hour, at_minute
 from judgewatch.detection.state import MonitorState, accepted_categories
 from judgewatch.detection.stats.episodes import Episode
 from judgewatch.detection.stats.scan import DOWN
-from judgewatch.model.incident import IncidentKind
+from judgewatch.model.incident import AsOf, IncidentKind
 
 Source = Literal["rate", "floor", "dry", "errors", "undecided", "pulse", "quiet"]
 _KINDS: dict[str, tuple[IncidentKind, Source]] = {
@@ -22,14 +23,6 @@ _KINDS: dict[str, tuple[IncidentKind, Source]] = {
 }
 _HOUR = timedelta(hours=1)
 _NEAR = 6 * _HOUR
-
-
-@dataclass(frozen=True)
-class AsOf:
-    moment: datetime
-    # The end of the last hour or minute that counts as complete. It lies after `moment` where
-    # that is the newest verdict of a finished history.
-    horizon: datetime
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +40,7 @@ class Signal:
     resolved: datetime | None = None
     accepted: bool = False
     worsened: tuple[tuple[datetime, datetime], ...] = ()
+    confirmed: datetime | None = None  # When the hours after `detected` showed it by themselves.
 
     @property
     def doubt(self) -> timedelta:
@@ -107,6 +101,13 @@ class Fault:
         ]
         return max([latest, *(end for end in hourly if end - latest > _HOUR)])
 
+    def was_over_before(self, new: Signal) -> bool:
+        """Whether it has been seen as resolved by the time that `new` is detected."""
+        if self.resolved is None or self.resolved > new.detected:
+            return False
+        last = [one for one in self.signals if one.resolved == new.detected]
+        return all(one.by_minute or one.accepted for one in last)
+
     def takes(self, new: Signal) -> bool:
         if (new.kind, new.service) != (self.first.kind, self.first.service):
             return False
@@ -126,20 +127,42 @@ def _settled(earlier: Signal, new: Signal) -> bool:
 
 
 def faults(check: Check, monitor: str, as_of: AsOf) -> list[Fault]:
-    found = [
+    """A fault that has resolved stays resolved: whatever is detected later is a new one."""
+    found = (
         _accepted(check, monitor, one, as_of) for one in _signals(check.states[monitor], as_of)
-    ]
-    patience = timedelta(minutes=check.decisions.settings.detection.silence_minutes)
+    )
+    waiting = _due(check, list(found), as_of)
     grouped: list[Fault] = []
-    for signal in sorted(_own_silences(found, as_of, patience), key=_order):
-        fault = next((one for one in reversed(grouped) if one.takes(signal)), None)
-        if fault is None:
-            grouped.append(fault := Fault(monitor))
-        fault.signals.append(signal)
+    while waiting:
+        signal = waiting.pop(0)
+        takers = [one for one in reversed(grouped) if one.takes(signal)]
+        if fault := next((one for one in takers if not one.was_over_before(signal)), None):
+            fault.signals.append(signal)
+        elif takers and not signal.by_minute:
+            # Whole hours still hold a fault that is over. Only the hours after it can show another.
+            over, again = takers[0], signal.confirmed
+            echo = replace(signal, worsened=(), confirmed=None)
+            over.signals.append(replace(echo, ended=over.ended, resolved=over.resolved))
+            if again and (signal.resolved is None or again < signal.resolved):
+                later = replace(signal, began=signal.detected, detected=again, confirmed=None)
+                insort(waiting, later, key=_order)
+        else:
+            grouped.append(Fault(monitor, [signal]))
     return grouped
 
 
-def _order(signal: Signal) -> tuple[object, ...]:
+def is_silent(check: Check, monitor: str, as_of: AsOf) -> bool:
+    """By its verdicts alone, whatever was done about the incident."""
+    found = [one for one in _signals(check.states[monitor], as_of) if one.kind == "silent"]
+    return any(not (one.service or one.resolved) for one in _due(check, found, as_of))
+
+
+def _due(check: Check, signals: list[Signal], as_of: AsOf) -> list[Signal]:
+    patience = timedelta(minutes=check.decisions.settings.detection.silence_minutes)
+    return sorted(_own_silences(signals, as_of, patience), key=_order)
+
+
+def _order(signal: Signal) -> tuple[datetime, bool, str, str]:
     return signal.detected, not signal.by_minute, signal.category or "", signal.source
 
 
@@ -175,6 +198,7 @@ def _known(
     if at(episode.detected) > seen_by:
         return
     is_over = episode.resolved is not None and at(episode.resolved) <= as_of.horizon + slack
+    confirmed = at(episode.confirmed) if episode.confirmed else None
     yield Signal(
         kind=kind,
         source=source,
@@ -185,6 +209,7 @@ def _known(
         detected=min(at(episode.detected), as_of.horizon),
         ended=at(episode.ended) if is_over and episode.ended else None,
         resolved=min(at(episode.resolved), as_of.horizon) if is_over and episode.resolved else None,
+        confirmed=confirmed if confirmed and confirmed <= as_of.horizon else None,
         worsened=tuple((at(a), at(b)) for a, b in episode.worsened if at(b) <= as_of.horizon),
     )
 

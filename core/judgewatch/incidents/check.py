@@ -4,9 +4,9 @@ import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from judgewatch.detection.coverage import series_watch
-from judgewatch.detection.engine import CHECK_SECONDS, engine_for
-from judgewatch.incidents.listing import incidents, newest_verdict
+from judgewatch.detection.coverage import State, series_watch
+from judgewatch.detection.engine import CHECK_SECONDS, engine_for, newest_verdict
+from judgewatch.incidents.lifecycle import incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.operations import name_of, operation
@@ -36,21 +36,28 @@ class DetectionStatus:
 
 
 def _last_checks(ws: Workspace) -> Collection[_LastCheck]:
-    return ws.state.collection("detection_check", _LastCheck, quiet=True, ticking=True)
+    return ws.state.collection("detection_check", _LastCheck, ticking=True)
 
 
-def _first_asked(_: Workspace) -> datetime:
-    return now()
+class _Progress:
+    def __init__(self, _: Workspace) -> None:
+        self.started = now()
+        self.states: dict[str, State] = {}
+
+
+def monitor_states(ws: Workspace) -> dict[str, State]:
+    """As of the last check, so it answers while detection hangs."""
+    return ws.kept(_Progress).states
 
 
 def run_check(ws: Workspace) -> None:
     """Also lists the incidents, so that pages find their causes ready."""
-    ws.kept(_first_asked)
+    progress = ws.kept(_Progress)
     started = time.monotonic()
     check = engine_for(ws, Scope()).check(ws.verdicts.judged_until(), afresh=True)
     incidents(ws, Scope())
-    if ws.verdicts.scans_slowly:
-        series_watch(ws, Scope())
+    watches = series_watch(ws, Scope())
+    progress.states = {one.monitor: one.state for one in watches if one.category is None}
     series = sum(len(state.categories) for state in check.states.values())
     _last_checks(ws).put("last", _LastCheck(now(), time.monotonic() - started, series))
 
@@ -63,16 +70,17 @@ def checked_until(ws: Workspace) -> datetime | None:
 
 @operation(route="detection")
 def detection_status(ws: Workspace) -> DetectionStatus:
-    last, started = _last_checks(ws).get("last"), ws.kept(_first_asked)
+    last, started = _last_checks(ws).get("last"), ws.kept(_Progress).started
     is_fresh = last is not None and now() - last.at <= STALE_AFTER
-    is_held = now() - ws.verdicts.complete_until() > STALE_AFTER
+    delay = ws.verdicts.delay_warning()
+    is_held = delay is not None and now() - ws.verdicts.complete_until() > STALE_AFTER
     is_starting = ws.serving and not is_fresh and now() - started <= STALE_AFTER
     problem = ws.routine_failures.get(name_of(run_check))
     when = f"The last check was on {ws.settings.calendar.say(last.at)}." if last else ""
     if not ws.serving:
         sentence = f"Nothing is checked or sent while `judgewatch serve` is not running. {when}"
     elif is_held:
-        sentence = f"Detection is waiting. {ws.verdicts.delay_warning()}"
+        sentence = f"Detection is waiting. {delay}"
     elif problem:
         sentence = f"Detection is failing: {problem} {when}"
     elif is_starting:

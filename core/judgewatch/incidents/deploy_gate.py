@@ -5,11 +5,10 @@ from datetime import timedelta
 
 from judgewatch.detection.engine import engine_for
 from judgewatch.detection.queries import newest_times
-from judgewatch.detection.signals import AsOf
-from judgewatch.incidents.listing import incidents_as_of
+from judgewatch.incidents.lifecycle import incidents_as_of
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
-from judgewatch.model.incident import Incident
+from judgewatch.model.incident import AsOf, Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.sender_clock import SLACK
 from judgewatch.runtime.operations import operation

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from judgewatch.causes.comparison import Comparison, comparisons, volume_comparison
 from judgewatch.causes.explain import attribution
-from judgewatch.causes.traffic import incident_scope, read_traffic
+from judgewatch.causes.traffic import background, incident_scope, read_traffic
 from judgewatch.incidents.passed import (
     Passed,
     Reading,
@@ -14,6 +14,7 @@ from judgewatch.incidents.passed import (
 )
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 
@@ -23,27 +24,25 @@ class Detail:
     comparisons: list[Comparison]
     readings: list[Reading]
     passed: Passed
-    segmented: (
-        bool  # Allowed verdicts carry the incident's category, so they can be narrowed to it.
-    )
+    segmented: bool  # Allowed verdicts carry the incident's category too.
 
 
 @operation
 def incident_detail(ws: Workspace, incident: Incident, scope: Scope) -> Detail:
     period = incident.started_at, incident.ended_at
     key = ("incident_detail", incident.id, incident.category, period, incident.cause.kind, scope)
-    return ws.cached(key, lambda: _detail(ws, incident, scope), stale_seconds=30)
+    return ws.cache.get(key, lambda: _detail(ws, incident, scope), MINUTE)
 
 
 def _detail(ws: Workspace, incident: Incident, scope: Scope) -> Detail:
     during = incident_scope(incident, scope)
-    has_rate = incident.kind in ("drop", "spike", "errors")
-    traffic = read_traffic(ws, incident, during) if has_rate else None
+    has_rate = incident.traits.measure in ("block_rate", "unchecked_rate")
+    traffic = read_traffic(ws, incident, during, background(ws, during)) if has_rate else None
     found = attribution(incident, traffic) if traffic else None
     compared = comparisons(incident, found) if found else []
     return Detail(
         comparisons=volume_comparison(ws, incident, scope)
-        if incident.kind == "silent"
+        if incident.traits.is_silence
         else compared,
         readings=worth_reading(ws, incident, during, found.ranking.best if found else None),
         passed=count_passed(ws, incident, during),

@@ -68,7 +68,7 @@ def worth_reading(
     )
     before = during.during(incident.started_at - BASELINE, incident.started_at)
     by_reason = {}
-    if incident.kind != "spike":
+    if incident.traits.to_read != "block":
         by_reason = {
             "This monitor used to block this text": candidates.blocked_before(before),
             "Its score is among the nearest to a block": candidates.nearest_to_blocking(before),
@@ -99,9 +99,9 @@ def _distinct(rows: Rows) -> Rows:
 
 
 def _decisions(incident: Incident) -> tuple[Decision, ...]:
-    if incident.kind == "spike":
+    if incident.traits.to_read == "block":
         return ("block",)
-    if incident.kind == "errors" or incident.cause.kind == "errors":
+    if incident.traits.to_read == "unchecked" or incident.cause.kind == "errors":
         return ("error", "undecided")
     return ("allow",)
 
@@ -109,7 +109,7 @@ def _decisions(incident: Incident) -> tuple[Decision, ...]:
 def _categories(ws: Workspace, incident: Incident) -> tuple[str, ...]:
     """A finding is named only on blocks, so any other verdict may be a miss of it."""
     return incident_segments(ws, incident) or (
-        (incident.category,) if incident.kind == "spike" and incident.category else ()
+        (incident.category,) if incident.traits.to_read == "block" and incident.category else ()
     )
 
 

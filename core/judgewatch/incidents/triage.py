@@ -1,15 +1,17 @@
 """Incidents with their handling, worst first, and acting on one by its id."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+from judgewatch.causes.baselines import handlings
 from judgewatch.causes.traffic import incident_end
-from judgewatch.incidents.handling import handlings, record_action
-from judgewatch.incidents.listing import incidents
+from judgewatch.incidents.handling import record_action
+from judgewatch.incidents.ledger import Ledger
+from judgewatch.incidents.lifecycle import incidents, incidents_as_of
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.handling import Action, Handling, Outcome, Verb
-from judgewatch.model.incident import Incident
+from judgewatch.model.incident import AsOf, Incident
 from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.operations import operation
@@ -23,6 +25,7 @@ class Handled:
     incident: Incident
     handling: Handling
     muted: bool
+    withdrawn_at: datetime | None = None  # Since when it is no longer found.
 
     @property
     def is_open(self) -> bool:
@@ -57,32 +60,41 @@ def _handled(incident: Incident, known: dict[str, Handling], moment: datetime) -
 
 def _severity(incident: Incident) -> float:
     expected, observed = incident.expected_rate, incident.observed_rate
-    if incident.kind == "silent":
+    kind = incident.traits
+    if kind.is_silence:
         return 1.0
-    if incident.kind == "spike":
-        return 0.0
-    if incident.kind == "errors":
-        return observed or 0.0
+    if kind.rises:
+        return (observed or 0.0) if kind.measure == "unchecked_rate" else 0.0
     return max(1 - observed / expected, 0.0) if expected and observed is not None else 0.5
 
 
 @operation(route="incidents/{id}")
 def find_incident(ws: Workspace, id: str, environment: tuple[str, ...] = ()) -> Handled:
-    """By its id, or by enough of the id's beginning."""
-    every = incidents(ws, Scope(environment=environment))
-    matches = [one for one in every if one.id == id] or [
-        one for one in every if len(id) >= _SHORTEST_PREFIX and one.id.startswith(id)
-    ]
+    """By its id, or by enough of the id's beginning. A withdrawn one is found too."""
+    scope = Scope(environment=environment)
+    found = {one.id: one for one in incidents(ws, scope)}
+    every = {*found, *ws.kept(Ledger).entries(scope)}
+    is_prefix = id not in every and len(id) >= _SHORTEST_PREFIX
+    matches = [one for one in every if one == id or (is_prefix and one.startswith(id))]
     if len(matches) > 1:
         raise UsageError(
             f"{len(matches)} incidents have an id that starts {id!r}. Give more of it."
         )
     if not matches:
         raise UsageError(
-            f"No incident has the id {id!r}. Late data may have withdrawn it, or it may belong to"
-            " another environment. See `judgewatch incidents`."
+            f"No incident has the id {id!r}. It may belong to another environment."
+            " See `judgewatch incidents`."
         )
-    return _handled(matches[0], handlings(ws), now())
+    (id,) = matches
+    if id not in found and not ws.serving:
+        # The gate or a server may have found it after the newest verdict, as with a silence.
+        present = ws.verdicts.judged_until()
+        found = {one.id: one for one in incidents_as_of(ws, scope, AsOf(present, present))}
+    if id in found:
+        return _handled(found[id], handlings(ws), now())
+    entry = ws.kept(Ledger).entries(scope)[id]
+    entry = replace(entry, withdrawn=entry.withdrawn or now())
+    return replace(_handled(entry.incident(id), handlings(ws), now()), withdrawn_at=entry.withdrawn)
 
 
 @operation(route="incidents/{id}/{verb}", method="POST")

@@ -2,15 +2,9 @@
 
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.handling import Action, Handling
-from judgewatch.model.incident import Incident, IncidentKind
+from judgewatch.model.incident import Incident
 
-_HAPPENED: dict[IncidentKind, tuple[str, str]] = {
-    "drop": ("is blocking less than usual", "blocked less than usual"),
-    "spike": ("is blocking more than usual", "blocked more than usual"),
-    "silent": ("has stopped reporting", "stopped reporting"),
-    "errors": ("is leaving traffic unchecked", "left traffic unchecked"),
-    "agreement": ("disagrees with known answers", "disagreed with known answers"),
-}
+WITHDRAWN = "With late verdicts or changed settings, it is no longer found."
 
 
 def series_name(monitor: str, category: str | None) -> str:
@@ -20,10 +14,11 @@ def series_name(monitor: str, category: str | None) -> str:
 def headline(incident: Incident) -> str:
     name = series_name(incident.monitor, incident.category)
     place = f" in {incident.service}" if incident.service else ""
-    return f"{name} {_HAPPENED[incident.kind][incident.resolved_at is not None]}{place}"
+    kind = incident.traits
+    return f"{name} {kind.happened if incident.resolved_at else kind.happening}{place}"
 
 
-def standing(handling: Handling, calendar: Calendar, *, muted: bool) -> list[str]:
+def handling_labels(handling: Handling, calendar: Calendar, *, muted: bool) -> list[str]:
     """Short labels for where an incident stands with the team."""
     until = handling.muted_until
     labels = (

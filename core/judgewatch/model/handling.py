@@ -4,8 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from judgewatch.model.errors import UsageError
 from judgewatch.model.incident import IncidentKind
+from judgewatch.model.label import ANONYMOUS
+from judgewatch.model.text import clean_name
 
+SHORT_ID = 8
 Outcome = Literal["real", "expected", "false_alarm"]
 Verb = Literal["acknowledge", "assign", "comment", "mute", "unmute", "close", "accept", "reopen"]
 
@@ -27,6 +31,7 @@ class AcceptedLevel:
 
     incident_id: str
     kind: IncidentKind
+    subkind: str | None = None
     monitor: str
     category: str | None
     also_categories: tuple[str, ...]
@@ -78,3 +83,13 @@ class Deploy:
     environment: str | None = None
     note: str | None = None
     by: str
+
+
+def who(name: str) -> str:
+    return clean_name(name) or ANONYMOUS
+
+
+def need_offset(moment: datetime, what: str) -> datetime:
+    if moment.tzinfo is None:
+        raise UsageError(f"{what} needs an offset, as in 2026-03-09T06:30:00+00:00.")
+    return moment

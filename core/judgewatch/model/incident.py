@@ -1,6 +1,7 @@
-"""A period in which a monitor did not work as it usually does."""
+"""Incidents, what their sources report, and the one table of all that differs by kind."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
@@ -8,12 +9,93 @@ from judgewatch.model.cause import UNEXPLAINED, Cause
 from judgewatch.model.estimate import Estimate
 
 IncidentKind = Literal["drop", "spike", "silent", "errors", "agreement"]
+Level = Literal["page", "ticket", "none"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    happening: str  # Follows the series' name in the title of an open incident,
+    happened: str  # and of a resolved one.
+    state: str  # What the review calls a monitor that has one open.
+    # What moved. It chooses the chart, the search for a cause, and the test for loaded history.
+    measure: Literal["block_rate", "unchecked_rate", "volume", "known_answers"]
+    rises: bool = False
+    to_read: Literal["allow", "block", "unchecked"] | None = "allow"  # The verdicts worth a look.
+    coverage: str | None = None  # The state in `judgewatch coverage` that shows the same fault.
+    level: Level = "page"  # The most that it gets, unless its monitor sets a level.
+    accepting: str = "This resolves the incident, and the level becomes the usual one."
+    # Its source relearns from an accepted level, and so ends it. Otherwise the lifecycle does.
+    has_baseline: bool = True
+    see_also: tuple[str, str, dict[str, str]] | None = None  # A page, a label and a query.
+
+    @property
+    def is_of_traffic(self) -> bool:
+        return self.measure != "known_answers"
+
+    @property
+    def is_silence(self) -> bool:
+        return self.measure == "volume"
+
+
+_AGREEMENT = Kind(
+    happening="disagrees with known answers",
+    happened="disagreed with known answers",
+    state="Disagrees with people",
+    measure="known_answers",
+    see_also=("human_agreement", "See what the reviewers found", {}),
+)
+# Worst first. A subkind with a row of its own takes that row, and any other its kind's.
+KINDS = {
+    "drop": Kind(
+        happening="is blocking less than usual",
+        happened="blocked less than usual",
+        state="Blocking less",
+        measure="block_rate",
+    ),
+    "silent": Kind(
+        happening="has stopped reporting",
+        happened="stopped reporting",
+        state="Silent",
+        measure="volume",
+        to_read=None,
+        coverage="silent",
+        accepting="This resolves the incident. The monitor shows as silent until verdicts return.",
+    ),
+    "errors": Kind(
+        happening="is leaving traffic unchecked",
+        happened="left traffic unchecked",
+        state="Failing",
+        measure="unchecked_rate",
+        rises=True,
+        to_read="unchecked",
+        coverage="undecided",
+    ),
+    "spike": Kind(
+        happening="is blocking more than usual",
+        happened="blocked more than usual",
+        state="Blocking more",
+        measure="block_rate",
+        rises=True,
+        to_read="block",
+    ),
+    "agreement": _AGREEMENT,
+    "canary": replace(
+        _AGREEMENT,
+        accepting="This resolves the incident. Canary runs fail until the exemplars are blocked"
+        " or removed.",
+        has_baseline=False,
+        see_also=("judge_bias", "See the canaries", {"remedy": "canaries"}),
+    ),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Incident:
+    """A period in which a monitor did not work as it usually does."""
+
     id: str
     kind: IncidentKind
+    subkind: str | None = None  # For `agreement`: recall, good_pass_rate or canary.
     monitor: str
     category: str | None = None  # None: the whole monitor.
     service: str | None = None  # Set when one service alone is affected.
@@ -29,3 +111,50 @@ class Incident:
     also_categories: tuple[str, ...] = ()  # Other series that the same fault hit.
     cause: Cause = UNEXPLAINED
     actionable: bool = True  # False: listed, but it pages nobody and fails no gate.
+    level: Level = "none"  # What it gets under the present settings, whether or not it was sent.
+
+    @property
+    def traits(self) -> Kind:
+        return KINDS.get(self.subkind or self.kind) or KINDS[self.kind]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """What a source reports. The lifecycle makes an incident of it."""
+
+    key: str  # Becomes the id, unless the finding continues an incident that has one.
+    kind: IncidentKind
+    subkind: str | None = None
+    monitor: str
+    service: str | None = None
+    series: tuple[str | None, ...]  # It continues only an incident that shares one of these.
+    began: datetime
+    detected: datetime
+    resolved: datetime | None
+    describe: Callable[[], Incident]  # May be slow, so it is called only for those that are listed.
+
+    @classmethod
+    def of(cls, incident: Incident, series: str | None = None) -> "Finding":
+        """For a source whose figures are ready. The incident's id is taken as the key."""
+        return cls(
+            key=incident.id,
+            kind=incident.kind,
+            subkind=incident.subkind,
+            monitor=incident.monitor,
+            service=incident.service,
+            series=(series,),
+            began=incident.started_at,
+            detected=incident.detected_at,
+            resolved=incident.resolved_at,
+            describe=lambda: incident,
+        )
+
+
+@dataclass(frozen=True)
+class AsOf:
+    """The moment at which sources judge."""
+
+    moment: datetime
+    # The end of the last hour or minute that counts as complete. It lies after `moment` where
+    # that is the newest verdict of a finished history.
+    horizon: datetime

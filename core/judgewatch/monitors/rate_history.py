@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from judgewatch.causes.deploys import Change, changes
+from judgewatch.detection.engine import as_of
 from judgewatch.detection.expected_band import Expected, expected_band
-from judgewatch.incidents.listing import as_of, incidents
+from judgewatch.incidents.lifecycle import incidents
 from judgewatch.model.calendar import Grain
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
@@ -49,7 +50,7 @@ def rate_history(
         return None
     found = incidents(ws, scope)
     # A silence shows only if the chart goes on past the last verdict.
-    silences = (one.resolved_at or as_of(ws, scope) for one in found if one.kind == "silent")
+    silences = (one.resolved_at or as_of(ws, scope) for one in found if one.traits.is_silence)
     start, end = span[0], max([span[1], *silences])
     end = min(end, scope.until - timedelta(microseconds=1)) if scope.until else end
     grain = by or next((g for g, longest in _LONGEST.items() if end - start <= longest), "week")
@@ -78,7 +79,7 @@ def rate_history(
 
 def _hit(incident: Incident, category: str | None) -> bool:
     """A monitor's own chart shows all its incidents; a category's, those that touch it."""
-    if incident.kind == "agreement":
+    if not incident.traits.is_of_traffic:
         return False
-    is_general = incident.category is None and incident.kind in ("silent", "errors")
+    is_general = incident.category is None and incident.traits.measure != "block_rate"
     return category in (None, incident.category, *incident.also_categories) or is_general

@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 
 from judgewatch.detection.coverage import series_watch
-from judgewatch.incidents.listing import incidents
-from judgewatch.model.incident import Incident
+from judgewatch.incidents.lifecycle import incidents
+from judgewatch.model.incident import KINDS, Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent
 from judgewatch.rates.rates import Rate, rates
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
-
-_WORST_FIRST = ("drop", "silent", "errors", "spike", "agreement")
 
 
 @dataclass(frozen=True)
@@ -29,8 +27,10 @@ class MonitorView:
 
 
 def _open_incidents(ws: Workspace, scope: Scope) -> list[Incident]:
-    found = (one for one in incidents(ws, scope) if not one.resolved_at and one.kind != "agreement")
-    return sorted(found, key=lambda one: (not one.actionable, _WORST_FIRST.index(one.kind)))
+    found = (
+        one for one in incidents(ws, scope) if not one.resolved_at and one.traits.is_of_traffic
+    )
+    return sorted(found, key=lambda one: (not one.actionable, list(KINDS).index(one.kind)))
 
 
 @operation
@@ -45,12 +45,12 @@ def monitors_worst_first(ws: Workspace, scope: Scope) -> list[str]:
 def monitor_view(ws: Workspace, scope: Scope, monitor: str) -> MonitorView:
     scope = scope.only(monitor)
     found = _open_incidents(ws, scope)
-    watches = {watch.category: watch.sentence for watch in series_watch(ws, scope)}
+    watches = {watch.category: watch for watch in series_watch(ws, scope)}
     series = [
         SeriesView(
             row,
             next((i for i in found if row.category in (i.category, *i.also_categories)), None),
-            watches.get(row.category, ""),
+            watches[row.category].sentence if row.category in watches else "",
         )
         for row in rates(ws, scope)
     ]
@@ -60,7 +60,10 @@ def monitor_view(ws: Workspace, scope: Scope, monitor: str) -> MonitorView:
         return MonitorView(f"{where}: {found[0].summary}", series, found)
     if not series:
         return MonitorView(f"{monitor} sent no verdict in this period.", series, found)
-    return MonitorView(_describe(series[0].rate), series, found)
+    sentence = _describe(series[0].rate)
+    if (whole := watches.get(None)) and whole.state == "silent":
+        sentence = f"{whole.sentence} Until then, {sentence}"
+    return MonitorView(sentence, series, found)
 
 
 def _describe(total: Rate) -> str:

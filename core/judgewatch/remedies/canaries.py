@@ -15,6 +15,7 @@ from judgewatch.model.text import clean_name, clean_text, counted
 from judgewatch.remedies.exemplars import Exemplar, Expectation, all_exemplars, exemplars
 from judgewatch.remedies.replay import check_cutoff
 from judgewatch.remedies.replayed import cutoff_for, decided, fit_to_store
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.state import Collection
@@ -89,7 +90,7 @@ def stored_runs(ws: Workspace) -> list[StoredRun]:
         runs = sorted(_records(ws).all().values(), key=lambda run: run.time)
         return [replace(run, monitor=ws.settings.monitor_name(run.monitor)) for run in runs]
 
-    return ws.cached("canary_runs", read, stale_seconds=float("inf"))
+    return ws.cache.get("canary_runs", read, MINUTE)
 
 
 @operation

@@ -1,36 +1,30 @@
-"""Opens an incident when known-bad exemplars start to pass."""
+"""Canary runs as a source of incidents: known-bad exemplars start to pass."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
-from judgewatch.incidents.sources import incident_source
 from judgewatch.model.cause import Cause
-from judgewatch.model.incident import Incident
+from judgewatch.model.incident import AsOf, Finding, Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch.remedies.canaries import StoredRun, stored_runs
 from judgewatch.remedies.exemplars import Exemplar, all_exemplars
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.workspace import Workspace
 
 _NAMED = 5
 
 
-@incident_source
-def canary_incidents(ws: Workspace, scope: Scope, as_of: datetime) -> list[Incident]:
+def canary_findings(ws: Workspace, scope: Scope, _: AsOf) -> list[Finding]:
     """Without an end to the period every run counts, also one after the newest verdict."""
-    wanted = set(map(ws.settings.monitor_name, scope.monitor))
-    history = ws.cached("canary_incidents", lambda: _history(ws), stale_seconds=float("inf"))
     found = []
-    for incident in history:
-        if scope.until and incident.detected_at >= scope.until:
-            continue
-        if scope.until and incident.resolved_at and incident.resolved_at >= scope.until:
-            incident = replace(incident, resolved_at=None)
-        is_over = scope.since and incident.resolved_at and incident.resolved_at < scope.since
-        if not is_over and (not wanted or incident.monitor in wanted):
-            found.append(incident)
+    for one in ws.cache.get("canary_incidents", lambda: _history(ws), MINUTE):
+        if scope.until and one.resolved_at and one.resolved_at >= scope.until:
+            one = replace(one, resolved_at=None)
+        if scope.until is None or one.detected_at < scope.until:
+            found.append(Finding.of(one, series=one.id))
     return found
 
 
@@ -50,6 +44,7 @@ def _history(ws: Workspace) -> list[Incident]:
                 Incident(
                     id=f"canary-{run.id}",
                     kind="agreement",
+                    subkind="canary",
                     monitor=run.monitor,
                     started_at=run.time,
                     detected_at=run.time,

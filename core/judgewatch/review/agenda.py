@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Literal
 
 from judgewatch.agreement import wording
 from judgewatch.incidents.triage import Handled
-from judgewatch.incidents.wording import headline, standing
+from judgewatch.incidents.wording import handling_labels, headline
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.text import counted, percent
 from judgewatch.review.facts import Facts
@@ -17,12 +16,6 @@ from judgewatch.review.shapes import AgendaItem, Behind, Place, ScoreRow
 _NAMED = 6
 _BEFORE_SILENCE = timedelta(days=1)
 _UNCHECKED, _UNLABELLED = "Unchecked traffic", "No recent labels"
-_WORTH_READING: dict[str, Literal["allow", "block", "unchecked"]] = {
-    "drop": "allow",
-    "agreement": "allow",
-    "spike": "block",
-    "errors": "unchecked",
-}
 
 
 def agenda(facts: Facts, calendar: Calendar) -> list[AgendaItem]:
@@ -45,8 +38,7 @@ def agenda(facts: Facts, calendar: Calendar) -> list[AgendaItem]:
 
 def _is_old_recall_incident(one: Handled, facts: Facts) -> bool:
     incident = one.incident
-    is_recall = incident.kind == "agreement" and incident.summary.startswith("Recall")
-    return is_recall and one.is_open and incident.detected_at < facts.week.start
+    return incident.subkind == "recall" and one.is_open and incident.detected_at < facts.week.start
 
 
 def opening_sentence(items: list[AgendaItem], rows: list[ScoreRow]) -> str:
@@ -76,13 +68,12 @@ def _incident(one: Handled, facts: Facts, calendar: Calendar) -> AgendaItem:
     incident = one.incident
     is_new = incident.detected_at >= facts.week.start
     status = "Resolved" if not one.is_open else "New incident" if is_new else "Still open"
-    is_explained = incident.cause.kind != "unexplained" and incident.kind != "errors"
+    is_explained = incident.cause.kind != "unexplained" and incident.traits.to_read != "unchecked"
     detail = [
         incident.summary,
         incident.cause.summary if is_explained else "",
-        *standing(one.handling, calendar, muted=one.muted),
+        *handling_labels(one.handling, calendar, muted=one.muted),
     ]
-    is_silence = incident.kind == "silent"
     return AgendaItem(
         key=f"incident:{incident.id}",
         topic="incident",
@@ -93,12 +84,12 @@ def _incident(one: Handled, facts: Facts, calendar: Calendar) -> AgendaItem:
         place=Place("incidents", {"incident": [incident.id]}),
         behind=Behind(
             (incident.monitor,),
-            incident.started_at - _BEFORE_SILENCE * is_silence,
+            incident.started_at - _BEFORE_SILENCE * incident.traits.is_silence,
             incident.ended_at
             or incident.resolved_at
             or (facts.week.end if facts.week.is_over else None),
             incident.category,
-            _WORTH_READING.get(incident.kind),
+            incident.traits.to_read,
         ),
     )
 
@@ -139,14 +130,19 @@ def _bias(facts: Facts, missing: set[str], calendar: Calendar) -> Iterator[Agend
 
 def _blind_spots(facts: Facts, calendar: Calendar) -> Iterator[AgendaItem]:
     """One item for each kind of blindness, so that 200 monitors still fit a meeting."""
-    listed = {(one.incident.monitor, one.incident.kind) for one in facts.incidents}
+    listed = {(one.incident.monitor, one.incident.traits.coverage) for one in facts.incidents}
+    still_open = {
+        (one.incident.monitor, one.incident.traits.coverage)
+        for one in facts.incidents
+        if one.is_open
+    }
     spots: dict[str, dict[str, str]] = defaultdict(dict)
     for name in facts.monitors:
         watch, rate = facts.watch.get(name), facts.traffic.this_week.get(name)
-        if watch and watch.state in WATCH_STATES and (name, watch.state) not in listed:
+        if watch and watch.state in WATCH_STATES and (name, watch.state) not in still_open:
             spots[WATCH_STATES[watch.state]][name] = watch.sentence
         unchecked = rate.unchecked_rate if rate and rate.decided else None
-        if unchecked and unchecked >= UNCHECKED_LIMIT and (name, "errors") not in listed:
+        if unchecked and unchecked >= UNCHECKED_LIMIT and (name, "undecided") not in listed:
             spots[_UNCHECKED][name] = (
                 f"{percent(unchecked)} of this week's verdicts decided nothing."
             )

@@ -16,11 +16,11 @@ from judgewatch.model.scope import Scope
 from judgewatch.rates.rates import Rate, rates
 from judgewatch.review.shapes import Week
 from judgewatch.review.week import as_known, days_before
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.workspace import Workspace
 
 HISTORY_DAYS = 56
 CLOSURE_WEEKS = 4
-_STALE_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ def gather(ws: Workspace, scope: Scope, week: Week) -> Facts:
     ever = as_known(ws, scope, week, None)
     lately = ever.during(days_before(calendar, week.start, 7 * (CLOSURE_WEEKS - 1)), ever.until)
     labelled = ever.during(labels_since, ever.until)
-    traffic = ws.cached(
-        ("review_traffic", ever, week.start), lambda: _traffic(ws, scope, week), _STALE_SECONDS
+    traffic = ws.cache.get(
+        ("review_traffic", ever, week.start), lambda: _traffic(ws, scope, week), MINUTE
     )
     agreeing = agreement(ws, labelled, categories=False, width=None)
     recent = handled_incidents(ws, lately)

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import replace
 
 from judgewatch.agreement.wording import is_partial, unknown_design
+from judgewatch.detection.engine import newest_verdict
 from judgewatch.incidents.check import detection_status
-from judgewatch.incidents.listing import newest_verdict
 from judgewatch.model.calendar import Calendar, now
 from judgewatch.model.scope import FILTERS, Scope
 from judgewatch.rates.catalog import left_out

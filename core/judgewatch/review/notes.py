@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import date
 from typing import Literal
 
-from judgewatch.incidents.handling import SHORT_ID, who
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
+from judgewatch.model.handling import SHORT_ID, who
 from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.text import clean_name, clean_text
 from judgewatch.review.shapes import Note, Week

@@ -18,13 +18,6 @@ TREND_DAYS = 28
 UNCHECKED_LIMIT = 0.02
 _MOST = 0.5
 _DAYS_TO_KNOW_NOISE = 21
-_INCIDENT_STATES = {
-    "silent": "Silent",
-    "drop": "Blocking less",
-    "errors": "Failing",
-    "agreement": "Disagrees with people",
-    "spike": "Blocking more",
-}
 WATCH_STATES = {
     "never_seen": "Never seen",
     "silent": "Silent",
@@ -120,8 +113,8 @@ def _state(facts: Facts, name: str) -> tuple[str, Tone]:
     """Only a monitor that is both watched and spot-checked is said to work."""
     for one in facts.incidents:
         if one.incident.monitor == name and one.is_open and one.incident.actionable:
-            is_misses = one.incident.kind == "agreement" and _misses_too_much(facts, name)
-            return "Misses too much" if is_misses else _INCIDENT_STATES[one.incident.kind], "alarm"
+            is_misses = not one.incident.traits.is_of_traffic and _misses_too_much(facts, name)
+            return "Misses too much" if is_misses else one.incident.traits.state, "alarm"
     if _misses_too_much(facts, name):
         return "Misses too much", "alarm"
     if any(finding.status == "finding" for finding in facts.bias.get(name, ())):

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from judgewatch.incidents.listing import as_of, newest_verdict
+from judgewatch.detection.engine import as_of, newest_verdict
 from judgewatch.model.calendar import Calendar, now
 from judgewatch.model.scope import Scope
 from judgewatch.review.shapes import Week

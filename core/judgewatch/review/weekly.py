@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from judgewatch.agreement.wording import count_words
-from judgewatch.incidents.handling import who
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError
+from judgewatch.model.handling import who
 from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.scope import FILTERS, Scope
 from judgewatch.model.text import percent

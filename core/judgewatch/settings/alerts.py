@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from judgewatch.model.incident import Level
 from judgewatch.settings.base import Section
 
 Severity = Literal["page", "ticket"]
-Level = Literal[Severity, "none"]
 TargetKind = Literal["slack", "webhook", "alertmanager"]
 
 
@@ -83,8 +83,9 @@ class AlertSettings(Section):
     max_delay_minutes: int = Field(60, ge=1, le=7 * 24 * 60)
     targets: dict[str, Target] = Field(default_factory=dict)
 
-    def level_of(self, monitor: MonitorAlerts) -> Level:
-        return monitor.level or self.level
+    def level_of(self, monitor: MonitorAlerts, of_kind: Level = "page") -> Level:
+        """The monitor's own level; else the lower of this section's and the kind's."""
+        return monitor.level or max(self.level, of_kind, key=get_args(Level).index)
 
     def route(self, severity: Severity, monitor: MonitorAlerts | None = None) -> tuple[str, ...]:
         """The targets that hear of this monitor at this level."""

@@ -12,7 +12,6 @@ from judgewatch_dashboard.widgets.address import link
 from judgewatch_dashboard.widgets.server import (
     ask,
     calendar,
-    heed_trouble,
     recall,
     settings,
     settings_file,
@@ -71,9 +70,13 @@ def receivers_part(status: ClusterStatus) -> None:
     )
 
 
-heed_trouble()
-health, detection = recall(data_health), recall(detection_status)
-conclusion(health.sentence)
+st.set_page_config(run_every=15)
+health, detection, targets = recall(data_health), ask(detection_status), ask(delivery_states)
+failing = [target for target in targets if target.state == "failing"]
+lead = f"Alerts are not reaching {counted(len(failing), 'target')}. " if failing else ""
+conclusion(lead + health.sentence)
+for target in failing:
+    st.error(md(target.summary), title=md(f"Alerts are not reaching {target.target}"))
 for failure in health.failures:
     st.error(md(failure))
 if detection.stale:
@@ -110,7 +113,7 @@ if health.cleared:
     causes_part("Cleared", health.cleared, "cleared", "What has cleared, by cause")
     st.caption("Mapped since it was last seen, or not seen for a week. It returns if it recurs.")
 
-if targets := recall(delivery_states):
+if targets:
     st.subheader("Alert targets", anchor=False)
 for target in targets:
     badge = state_badge(_TARGET_STATES[target.state], alarm=target.state == "failing")

@@ -4,8 +4,8 @@ import streamlit as st
 
 from judgewatch.agreement import wording
 from judgewatch.agreement.figures import DEFAULT_WIDTH, agreement, worst_first
-from judgewatch.agreement.incidents import open_agreement_incidents
 from judgewatch.agreement.row import AgreementRow
+from judgewatch.incidents.lifecycle import open_agreement_incidents
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch_dashboard.widgets import agreement_figures as figures

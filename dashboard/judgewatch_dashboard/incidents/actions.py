@@ -1,6 +1,8 @@
 """The row of things that a person can do about an incident."""
 
-from datetime import datetime, timedelta
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
 
 import streamlit as st
 
@@ -9,7 +11,7 @@ from judgewatch.alerts.watch import alert_decisions
 from judgewatch.incidents.triage import Handled, act_on_incident
 from judgewatch.incidents.wording import deed
 from judgewatch.model.calendar import now
-from judgewatch.model.errors import UsageError
+from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.handling import Outcome, Verb
 from judgewatch_dashboard.widgets.address import current_scope
 from judgewatch_dashboard.widgets.person import name_button, person
@@ -24,85 +26,77 @@ _OUTCOMES: dict[Outcome, str] = {
 
 
 def actions_row(one: Handled) -> None:
+    """Acts run as callbacks, so they arrive even if a colleague's act has taken the button away."""
     handling = one.handling
-    # A new key after each action closes the pop-over and empties its form.
-    turn = f"{one.incident.id}_{len(handling.history)}"
-    if not handling.acknowledged_by and st.button("Acknowledge", type="primary"):
-        _act(one, "acknowledge")
-    with st.popover("Assign", key=f"assign_{turn}"), st.form(f"assign_form_{turn}", border=False):
-        assignee = st.text_input("Person or team", handling.assignee or "")
-        if st.form_submit_button("Save"):
-            _act(one, "assign", assignee=assignee)
-    with (
-        st.popover("Comment", key=f"comment_{turn}"),
-        st.form(f"comment_form_{turn}", border=False),
-    ):
-        text = st.text_area("Your comment", width=420)
-        if st.form_submit_button("Add comment"):
-            _act(one, "comment", text=text)
+    if not handling.acknowledged_by:
+        st.button("Acknowledge", type="primary", on_click=_press, args=(one, "acknowledge"))
+    for key in _form(one, "assign", "Assign", "Save"):
+        st.text_input("Person or team", handling.assignee or "", key=f"{key}/assignee")
+    for key in _form(one, "comment", "Comment", "Add comment"):
+        st.text_area("Your comment", key=f"{key}/text", width=420, persist_state="session")
     if one.muted:
-        if st.button("Unmute"):
-            _act(one, "unmute")
-    elif one.is_open:
-        _mute(one, turn)
-    if not handling.closed_as:
-        _close(one, turn)
-    elif st.button("Reopen"):
-        _act(one, "reopen")
-    if one.is_open:
-        _accept(one, turn)
+        st.button("Unmute", on_click=_press, args=(one, "unmute"))
+    for key in _form(one, "mute", "Mute", "Mute alerts", offered=one.is_open and not one.muted):
+        tomorrow = now().astimezone(calendar().zone).date() + timedelta(days=1)
+        st.date_input("Alerts resume on", tomorrow, tomorrow, format="YYYY-MM-DD", key=f"{key}/day")
+    for key in _form(one, "close", "Close", "Close incident", offered=not handling.closed_as):
+        outcomes, words = list(_OUTCOMES), _OUTCOMES.get
+        st.radio("It was", outcomes, format_func=words, horizontal=True, key=f"{key}/outcome")
+        if one.is_open:
+            real = "A real one stays open until it recovers. The other two accept its level."
+            st.caption(f"{real} {one.incident.traits.accepting}", width=420)
+        st.text_input("Why", key=f"{key}/text", width=420, persist_state="session")
+    if handling.closed_as:
+        st.button("Reopen", on_click=_press, args=(one, "reopen"))
+    for key in _form(one, "accept", "Accept new level", "Accept it", offered=one.is_open):
+        st.caption(one.incident.traits.accepting, width=420)
+        why = "Why this level is right"
+        st.text_input(why, key=f"{key}/text", width=420, persist_state="session")
     name_button()
 
 
-def _mute(one: Handled, turn: str) -> None:
-    tomorrow = now().astimezone(calendar().zone).date() + timedelta(days=1)
-    with st.popover("Mute", key=f"mute_{turn}"), st.form(f"mute_form_{turn}", border=False):
-        day = st.date_input("Alerts resume on", tomorrow, tomorrow, format="YYYY-MM-DD")
-        if st.form_submit_button("Mute alerts"):
-            _act(one, "mute", until=calendar().midnight(day))
+def _form(one: Handled, verb: Verb, label: str, submit: str, offered: bool = True) -> Iterator[str]:
+    """Yields the key for the fields, inside the form, unless the form is not to be drawn.
+
+    One that is open stays, whatever happens to the incident. The key changes only when this
+    person's act is stored, which closes the pop-over and empties it.
+    """
+    state, name = st.session_state, f"_{verb}/{one.incident.id}"
+    key = f"{name}/{state.get(name, 0)}"
+    if not (offered or state.get(key)):
+        return
+    with st.popover(label, key=key, on_change="rerun"), st.form(f"{key}/form", border=False):
+        yield key
+        st.form_submit_button(submit, on_click=_submit, args=(one, verb, name, key))
+        if refusal := state.get(f"{key}/refusal"):
+            st.error(md(refusal), width=420)
 
 
-def _close(one: Handled, turn: str) -> None:
-    with st.popover("Close", key=f"close_{turn}"), st.form(f"close_form_{turn}", border=False):
-        outcome = st.radio("It was", list(_OUTCOMES), format_func=_OUTCOMES.get, horizontal=True)
-        if one.is_open:
-            st.caption(
-                "A real one stays open until it recovers. The other two resolve it now, by making"
-                " this level the usual one.",
-                width=420,
-            )
-        reason = st.text_input("Why", width=420)
-        if st.form_submit_button("Close incident"):
-            _act(one, "close", text=reason, outcome=outcome)
+def _submit(one: Handled, verb: Verb, name: str, key: str) -> None:
+    state = st.session_state
+    fields = {field: state.get(f"{key}/{field}") for field in ("text", "assignee", "outcome")}
+    day = state.get(f"{key}/day")
+    state[f"{key}/refusal"] = _act(one, verb, until=day and calendar().midnight(day), **fields)
+    if not state[f"{key}/refusal"]:
+        state[name] = state.get(name, 0) + 1
 
 
-def _accept(one: Handled, turn: str) -> None:
-    with (
-        st.popover("Accept new level", key=f"accept_{turn}"),
-        st.form(f"accept_form_{turn}", border=False),
-    ):
-        st.caption("This resolves the incident, and the level becomes the usual one.", width=420)
-        reason = st.text_input("Why this level is right", width=420)
-        if st.form_submit_button("Accept it"):
-            _act(one, "accept", text=reason)
+def _press(one: Handled, verb: Verb) -> None:
+    _act(one, verb)
 
 
-def _act(
-    one: Handled,
-    verb: Verb,
-    *,
-    text: str | None = None,
-    assignee: str | None = None,
-    until: datetime | None = None,
-    outcome: Outcome | None = None,
-) -> None:
+def _act(one: Handled, verb: Verb, **fields: Any) -> str | None:
+    """Says on screen what came of it. Gives the reason if it was not stored."""
     where = current_scope().environment
     try:
-        ask(act_on_incident, one.incident.id, verb, person(), text, assignee, until, outcome, where)
-    except UsageError as error:
-        st.error(md(error), width=420)
-    else:
-        st.rerun()
+        handling = ask(
+            act_on_incident, one.incident.id, verb, person(), environment=where, **fields
+        )
+    except JudgewatchError as error:
+        st.toast(md(f"Not stored. {error}"), icon=":material/error:", duration="long")
+        return str(error)
+    st.toast(md(f"Stored. {deed(handling.history[-1], calendar())}."), icon=":material/check:")
+    return None
 
 
 def _notification(one: Handled) -> None:
@@ -130,7 +124,9 @@ def history_part(one: Handled) -> None:
         (incident.detected_at, f"{say(incident.detected_at)}: detected", None),
         *((step.at, deed(step, calendar()), step.text) for step in one.handling.history),
     ]
-    if incident.resolved_at:
+    if one.withdrawn_at:
+        steps.append((one.withdrawn_at, f"{say(one.withdrawn_at)}: withdrawn", None))
+    if incident.resolved_at and incident.resolved_at != one.withdrawn_at:
         steps.append((incident.resolved_at, f"{say(incident.resolved_at)}: resolved", None))
     with st.container(gap="xsmall"):
         for _, words, text in sorted(steps, key=lambda step: step[0]):

@@ -1,7 +1,7 @@
 """One incident: what happened, the likeliest cause, and what got through."""
 
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, cast
 
 import streamlit as st
 
@@ -11,7 +11,7 @@ from judgewatch.incidents.check import detection_status
 from judgewatch.incidents.detail import Detail, incident_detail
 from judgewatch.incidents.passed import Reading, passed_verdicts
 from judgewatch.incidents.triage import find_incident, incident_window
-from judgewatch.incidents.wording import headline
+from judgewatch.incidents.wording import WITHDRAWN, headline
 from judgewatch.model.calendar import Grain
 from judgewatch.model.errors import UsageError
 from judgewatch.model.incident import Incident
@@ -21,7 +21,7 @@ from judgewatch.monitors.charts.silence import silence_chart
 from judgewatch.monitors.rate_history import rate_history
 from judgewatch_dashboard.incidents.actions import actions_row, history_part
 from judgewatch_dashboard.incidents.listing import badges, warn_if_stale
-from judgewatch_dashboard.widgets.address import choice, current_scope, link
+from judgewatch_dashboard.widgets.address import PageName, choice, current_scope, link
 from judgewatch_dashboard.widgets.plot import palette, plot
 from judgewatch_dashboard.widgets.rate_chart import rate_chart
 from judgewatch_dashboard.widgets.server import ask, calendar, client, recall, settings
@@ -42,12 +42,11 @@ def incident_page(incident_id: str) -> None:
     try:
         one = ask(find_incident, incident_id, scope.environment)
     except UsageError as error:
-        conclusion("This incident is not in the list.")
+        conclusion("There is no such incident.")
         st.markdown(md(str(error).split(" See ")[0]))
         link("incidents", "All incidents", ":material/arrow_back:")
         return
     incident = one.incident
-    window = ask(incident_window, incident, scope)
     with st.container(horizontal=True, vertical_alignment="center"):
         link("incidents", "All incidents", ":material/arrow_back:")
         st.space("stretch")
@@ -55,6 +54,11 @@ def incident_page(incident_id: str) -> None:
     conclusion(f"{headline(incident)}.")
     warn_if_stale(recall(detection_status))
     st.markdown(f"{badges(one)} &nbsp; **{md(incident.summary)}**")
+    if one.withdrawn_at:
+        st.markdown(f"{WITHDRAWN} The figures above are the last that were recorded.")
+        history_part(one)
+        return
+    window = ask(incident_window, incident, scope)
     chart, words = st.columns([3, 2], gap="medium")
     with chart:
         _main_chart(incident, scope, window)
@@ -62,7 +66,9 @@ def incident_page(incident_id: str) -> None:
         _cause(incident)
     detail = ask(incident_detail, incident, scope)
     # With one value, a silence has nothing to add to its main chart.
-    _before_and_after([c for c in detail.comparisons if c.values > 1 or incident.kind != "silent"])
+    _before_and_after(
+        [c for c in detail.comparisons if c.values > 1 or not incident.traits.is_silence]
+    )
     _what_got_through(incident, scope, window, detail)
     history_part(one)
 
@@ -73,7 +79,7 @@ def _main_chart(incident: Incident, scope: Scope, window: tuple[datetime, dateti
     until = incident.resolved_at and calendar().end_of("hour", end + _CONTEXT_AFTER)
     services = (incident.service,) if incident.service else ()
     shown = Scope(since=since, until=until, environment=scope.environment, service=services)
-    if incident.kind != "silent":
+    if not incident.traits.is_silence:
         rate_chart(shown, incident.monitor, incident.category)
         return
     grain: Grain = "hour" if end - start < _LONG_SILENCE else "day"
@@ -83,10 +89,10 @@ def _main_chart(incident: Incident, scope: Scope, window: tuple[datetime, dateti
 
 
 def _cause(incident: Incident) -> None:
-    cause = incident.cause
+    cause, kind = incident.cause, incident.traits
     title = "Likeliest cause"
     if cause.kind == "unexplained":
-        title = "Where to look" if incident.kind in ("silent", "agreement") else "No cause found"
+        title = "No cause found" if kind.is_of_traffic and not kind.is_silence else "Where to look"
     st.subheader(title, anchor=False)
     st.markdown(f"**{md(cause.summary)}**")
     lines = list(cause.evidence)
@@ -95,14 +101,13 @@ def _cause(incident: Incident) -> None:
     if incident.also_categories:
         lines.append(f"Categories hit: {', '.join(incident.also_categories)}.")
     st.markdown("\n".join(f"- {md(line)}" for line in lines))
-    if incident.kind == "drop" and cause.kind != "traffic_mix":
+    if kind.measure == "block_rate" and not kind.rises and cause.kind != "traffic_mix":
         st.caption(
             "Fewer blocks can also mean better traffic. Reading what was allowed settles it."
         )
-    if incident.id.startswith("canary-"):
-        link("judge_bias", "See the canaries", monitor=incident.monitor, remedy="canaries")
-    elif incident.kind == "agreement":
-        link("human_agreement", "See what the reviewers found", monitor=incident.monitor)
+    if kind.see_also:
+        page, label, query = kind.see_also
+        link(cast(PageName, page), label, None, monitor=incident.monitor, **query)
 
 
 def _before_and_after(comparisons: list[Comparison]) -> None:
@@ -133,7 +138,7 @@ def _what_got_through(
     total = passed.allowed + passed.unchecked
     if not (total or detail.readings):
         return
-    is_spike = incident.kind == "spike"
+    is_spike = incident.traits.to_read == "block"
     st.subheader("Blocks to read" if is_spike else "What got through", anchor=False)
     st.markdown(
         f"During the incident: {counted(passed.allowed, 'item')} allowed,"

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from judgewatch.incidents.handling import exclude_window, excluded_windows, remove_excluded_window
+from judgewatch.causes.baselines import exclude_window, excluded_windows, remove_excluded_window
 from judgewatch.incidents.wording import series_name
 from judgewatch.model.errors import UsageError
 from judgewatch_dashboard.widgets.person import name_input, person
@@ -22,13 +22,19 @@ def exclusions_part() -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             period = f"{say(window.start)} to {say(window.end)}"
             st.markdown(md(f"{period}, {name}: {window.reason} ({window.by})"), width="content")
-            if st.button("Remove", key=f"remove_{window.id}", type="tertiary"):
-                ask(remove_excluded_window, window.id)
-                st.rerun()
+            key = f"remove_{window.id}"
+            st.button("Remove", key=key, type="tertiary", on_click=_remove, args=(window.id,))
     with (opened := st.expander("Exclude a window", key="_excluding", on_change="rerun")):
         if opened.open:
             name_input()
             _form()
+
+
+def _remove(id: str) -> None:
+    try:
+        st.toast(md(f"Baselines learn from it again: {ask(remove_excluded_window, id).reason}."))
+    except UsageError:
+        st.toast("Someone else has already removed that window.")
 
 
 def _form() -> None:
@@ -47,4 +53,5 @@ def _form() -> None:
         except UsageError as error:
             st.error(md(error))
         else:
+            st.toast("The window is left out of baselines.")
             st.rerun()

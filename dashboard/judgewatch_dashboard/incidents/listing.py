@@ -5,7 +5,7 @@ import streamlit as st
 from judgewatch.detection.coverage import SeriesWatch, series_watch
 from judgewatch.incidents.check import DetectionStatus, detection_status
 from judgewatch.incidents.triage import Handled, handled_incidents
-from judgewatch.incidents.wording import headline, series_name, standing
+from judgewatch.incidents.wording import handling_labels, headline, series_name
 from judgewatch.model.text import counted
 from judgewatch_dashboard.incidents.exclusions import exclusions_part
 from judgewatch_dashboard.widgets.address import url_of
@@ -51,13 +51,15 @@ def warn_if_stale(status: DetectionStatus) -> None:
 
 def badges(one: Handled) -> str:
     resolved_at = one.incident.resolved_at
-    if resolved_at:
+    if one.withdrawn_at:
+        state = state_badge(f"Withdrawn {calendar().say(one.withdrawn_at)}")
+    elif resolved_at:
         state = state_badge(f"Resolved {calendar().say(resolved_at)}")
     elif one.incident.actionable:
         state = state_badge("Open", alarm=one.needs_attention)
     else:
         state = state_badge("Open, pages nobody")
-    others = standing(one.handling, calendar(), muted=one.muted)
+    others = handling_labels(one.handling, calendar(), muted=one.muted)
     return " ".join([state, *map(state_badge, others)])
 
 

@@ -7,6 +7,7 @@ from judgewatch_dashboard.incidents.listing import incident_list
 from judgewatch_dashboard.widgets.first_verdict import stop_if_empty
 
 stop_if_empty()
+st.set_page_config(run_every=15)
 if chosen := st.query_params.get("incident"):
     incident_page(chosen)
 else:

@@ -1,9 +1,12 @@
 """What a page shows while the store is empty."""
 
+import shlex
+from pathlib import Path
+
 import streamlit as st
 
 from judgewatch_dashboard.widgets.address import link
-from judgewatch_dashboard.widgets.server import server_url, stored
+from judgewatch_dashboard.widgets.server import server_url, settings_file, stored
 from judgewatch_dashboard.widgets.text import conclusion
 
 
@@ -28,6 +31,9 @@ def stop_if_empty() -> None:
             wrap_lines=True,
         )
     with file, st.card("From a file"):
-        st.code("judgewatch import verdicts verdicts.csv", "bash")
+        command = ["judgewatch", "import", "verdicts", "verdicts.csv"]
+        if path := settings_file():
+            command += ["--data", str(Path(path).parent)]
+        st.code(shlex.join(command), "bash", wrap_lines=True)
         link("data_health", "Upload a file, or see what arrived and was ignored")
     st.stop()

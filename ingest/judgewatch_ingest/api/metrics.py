@@ -14,7 +14,7 @@ from judgewatch.alerts.sentinel import Sentinel
 from judgewatch.alerts.status import delivery_states
 from judgewatch.cluster.status import cluster_status
 from judgewatch.features import ROUTINES
-from judgewatch.incidents.check import detection_status
+from judgewatch.incidents.check import detection_status, monitor_states
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.incident import IncidentKind
@@ -154,6 +154,12 @@ class _Collector:
             "last_check_timestamp_seconds",
             "When detection last finished a check. 0 before the first.",
             _seconds(status.last_check) or 0,
+        )
+        yield family(
+            "monitor_state",
+            "1 for each monitor's state, which comes from its verdicts alone.",
+            ((pair, 1) for pair in monitor_states(self._ws).items()),
+            ["monitor", "state"],
         )
         yield family("check_stale", "1 if no check has finished lately.", status.stale)
         yield family("check_duration_seconds", "Length of the last check.", status.check_seconds)

@@ -7,10 +7,11 @@ import click
 from judgewatch.cli.incident_table import print_incidents
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_line, print_table
-from judgewatch.detection.backtest import Backtest, backtest
+from judgewatch.incidents.backtest import Backtest, backtest
+from judgewatch.model.incident import KINDS
 from judgewatch.model.scope import Scope
 
-_KINDS = ("drop", "spike", "silent", "errors")
+_KINDS = [name for name, kind in KINDS.items() if kind.is_of_traffic]
 
 
 @click.command("backtest")
@@ -33,7 +34,7 @@ def command(session: Session, scope: Scope, false_alarms: tuple[float, ...], as_
         print_json(trials, session.calendar)
         return
     print_table(
-        ["false_alarms", "Drops", "Spikes", "Silences", "Errors", "False drops expected", ""],
+        ["false_alarms", *map(str.capitalize, _KINDS), "False drops expected", ""],
         map(_cells, trials),
         empty="",
     )

@@ -12,7 +12,7 @@ from judgewatch.cli.output import print_json, print_line
 from judgewatch.cli.person import by_option
 from judgewatch.incidents.passed import passed_verdicts
 from judgewatch.incidents.triage import act_on_incident, find_incident
-from judgewatch.incidents.wording import deed, headline, standing
+from judgewatch.incidents.wording import WITHDRAWN, deed, handling_labels, headline
 from judgewatch.model.handling import Outcome, Verb
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
@@ -54,9 +54,13 @@ def show(session: Session, incident_id: str, environment: tuple[str, ...], as_js
         return
     incident = found.incident
     state = f"Resolved {calendar.iso(incident.resolved_at)}" if incident.resolved_at else "Open"
+    state = f"Withdrawn {calendar.iso(found.withdrawn_at)}" if found.withdrawn_at else state
     print_line(f"{incident.id}: {headline(incident)}\n{incident.summary}")
-    print_line(". ".join([state, *standing(found.handling, calendar, muted=found.muted)]) + ".")
-    print_line(f"\nLikeliest cause: {incident.cause.kind}. {incident.cause.summary}")
+    print_line(
+        ". ".join([state, *handling_labels(found.handling, calendar, muted=found.muted)]) + "."
+    )
+    cause = f"Likeliest cause: {incident.cause.kind}. {incident.cause.summary}"
+    print_line(f"\n{WITHDRAWN if found.withdrawn_at else cause}")
     for line in incident.cause.evidence:
         print_line(f"  - {line}")
     for action in found.handling.history:

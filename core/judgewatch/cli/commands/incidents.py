@@ -6,8 +6,9 @@ from judgewatch.cli.incident_table import print_incidents
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, say
 from judgewatch.detection.coverage import series_watch
+from judgewatch.detection.engine import as_of
 from judgewatch.incidents.deploy_gate import gate
-from judgewatch.incidents.listing import as_of, incidents
+from judgewatch.incidents.lifecycle import incidents
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 

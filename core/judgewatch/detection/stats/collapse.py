@@ -36,8 +36,10 @@ def collapse_limit(
         trials=np.full(len(hits), _ENDLESS / len(hits)),
         windows=windows,
         line=expected,
-        calm_line=0.4 * (expected if most is None else np.minimum(expected, most)),
+        # Well over half-way back, or a fault that only eases would pass for a recovery.
+        calm_line=0.7 * (expected if most is None else np.minimum(expected, most)),
         calm_periods=10,
+        calm_hits=12,
         needed=max(needed + _ABOVE_HOURLY, _ABOVE_PRECEDENT * precedent),
         share_of_line=_LEFT_OVER,
         most=most,

@@ -22,6 +22,7 @@ from judgewatch.detection.stats.scan import DOWN, forecast
 
 _RECOVERED = 5.0  # The log-likelihood ratio of "as usual" over "still changed" that ends it.
 _ONE_HOUR_AT_MOST = 3.0  # So that one good hour does not.
+_CONFIRMED = 8.0
 _WORSE = 11.0
 _SETTLING_HOURS = 4
 
@@ -45,6 +46,15 @@ class Episode:
     worsening: float = 0.0
     worsening_since: int = 0
     worsened: tuple[tuple[int, int], ...] = ()  # When each further halving began, and was seen.
+    persisting: float = 0.0  # The evidence for it in the periods since `detected`.
+    confirmed: int | None = None  # When those periods alone showed it.
+
+    def weighed(self, evidence: float, end: int) -> "Episode":
+        """After a period with this log-likelihood ratio of "still changed" over "as usual"."""
+        if self.confirmed:
+            return self
+        total = max(self.persisting + evidence, 0.0)
+        return replace(self, persisting=total, confirmed=end if total >= _CONFIRMED else None)
 
     @property
     def shift(self) -> float:
@@ -105,7 +115,7 @@ def follow(episode: Episode, stretch: Stretch, now: int, accepted: Sequence[int]
     """Carry an open episode from `now` to the end of `stretch`, or to its resolution."""
     ahead = forecast(stretch.baseline, stretch.trials, stretch.start)
     usual = expit(ahead.odds)
-    believable = expit(ahead.floor if episode.direction == DOWN else ahead.ceiling)
+    healthy = expit(ahead.floor if episode.direction == DOWN else ahead.ceiling)
     worth = effective_trials(stretch.trials, usual, ahead.variance)
     worth /= np.maximum(stretch.baseline.dispersion[:, 3:4], 1)
     for hour in range(now, stretch.end):
@@ -113,10 +123,11 @@ def follow(episode: Episode, stretch: Stretch, now: int, accepted: Sequence[int]
         hits, trials = float(stretch.hits[at]), float(stretch.trials[at])
         if trials:
             observed, weight = hits / trials, float(worth[at])
-            step = _favours_recovery(episode, observed, float(believable[at]), weight)
+            step = _favours_recovery(episode, observed, float(healthy[at]), weight)
             if episode.direction == DOWN:
-                episode = _watch_for_worse(episode, hour, observed, float(believable[at]), weight)
+                episode = _watch_for_worse(episode, hour, observed, float(healthy[at]), weight)
             episode = _after(episode, hour, (hits, trials * float(usual[at]), trials), step)
+            episode = episode.weighed(-step, hour + 1)
         if episode.recovery >= _RECOVERED:
             return replace(episode, resolved=hour + 1, ended=episode.recovering_since)
         if any(episode.began < when <= hour + 1 for when in accepted):

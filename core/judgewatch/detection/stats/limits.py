@@ -3,6 +3,7 @@
 Unlike the baseline's tests, these work on periods of any length, minutes too.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from judgewatch.detection.stats.arrays import Flags, Floats, Ints, running_total, signed_deviance
 from judgewatch.detection.stats.episodes import Episode
 
-_CALM_COUNT = 4.0  # Recovery is believed once the line has come to this many hits.
+_LOG_STEP, _STEP_GAP = math.log(1.5**2), 1.5 - 1 / 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,7 @@ class Limit:
     line: Floats  # The hits that a window must be clearly past; one row, or one for each window.
     calm_line: Floats  # Hits on the good side of this mean recovery.
     calm_periods: int = 1
+    calm_hits: float = 4  # Recovery is believed once the hits or the calm line come to this many.
     needed: float  # The z-score.
     least_hits: float = 0
     share_of_line: float | None = None  # A collapse leaves at most this share of the line.
@@ -85,8 +87,11 @@ def _carried(episode: Episode, limit: Limit, now: int) -> Episode:
     steps = zip(limit.hits[ahead].tolist(), limit.calm_line[ahead].tolist(), strict=True)
     for period, (more_hits, more_line) in enumerate(steps, now + 1):
         hits, line = hits + more_hits, line + more_line
+        # Poisson counts: half as far again past the calm line, against as far short of it.
+        ratio = limit.direction * (more_hits * _LOG_STEP - more_line * _STEP_GAP)
+        episode = episode.weighed(ratio, period)
         if limit.direction * (hits - line) > 0 or not (hits or line):
             hits, line, since = 0, 0, period
-        elif max(hits, line) >= _CALM_COUNT and period - since >= limit.calm_periods:
+        elif max(hits, line) >= limit.calm_hits and period - since >= limit.calm_periods:
             return replace(episode, resolved=period, ended=since)
     return replace(episode, recovering=(hits, line, 0), recovering_since=since)

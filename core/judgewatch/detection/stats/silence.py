@@ -76,7 +76,9 @@ class Pulse:
                 self.last_seen, self.weight = hour, float(weights[hour - first_hour])
             if heard > usual * (_BACK if self.is_silent else _STRAGGLERS):
                 self._heard(hour, heard)
-            elif usual and not self.is_silent:
+            elif self.is_silent:
+                self.episodes[-1] = self.episodes[-1].weighed(usual / self.weight / 2, hour + 1)
+            elif usual:
                 self.gap_since = hour if self.gap_since is None else self.gap_since
                 self.gap_missing += usual - heard
                 enough = max(0.8 * needed**2 * self.weight, _ABOVE_PRECEDENT * self.precedent)

@@ -197,7 +197,7 @@ class Vitals:
             due *= held / HOUR
             limit = collapse_limit(verdicts, due[kept], start, quiet_windows, needed, worst_quiet)
             # Any sign of life ends a silence.
-            limit = replace(limit, calm_line=due[kept] / 5, calm_periods=1)
+            limit = replace(limit, calm_line=due[kept] / 5, calm_periods=1, calm_hits=4)
             follow_limit(self.by_minute.setdefault("quiet", []), limit, now)
         if until == now + DAY * HOUR and minutes.verdicts[HOUR:].any():
             self._note_lulls(minutes, blocked, decided, quiet_windows)

@@ -4,15 +4,11 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
-from judgewatch.detection.engine import Check, Engine
+from judgewatch.detection.engine import Check, Engine, checked, judged_at, watched_monitors
 from judgewatch.detection.epoch import hour_of
+from judgewatch.detection.findings import findings_in
 from judgewatch.detection.stats.arrays import DAY, WEEK
-from judgewatch.incidents.listing import (
-    checked,
-    detected_incidents,
-    judged_at,
-    watched_monitors,
-)
+from judgewatch.incidents.lifecycle import as_incidents
 from judgewatch.model.errors import UsageError
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
@@ -43,19 +39,19 @@ def backtest(ws: Workspace, scope: Scope, false_alarms: tuple[float, ...] = ()) 
     trials = {level: _with(ws.settings, level) for level in levels}
     real, at = checked(ws, scope, judged_at(ws, scope))
     weeks = _series_weeks(ws, scope, real, hour_of(at.horizon))
-    found = {in_force: detected_incidents(ws, scope, real, at)}
+    found = {in_force: findings_in(ws, scope, real, at)}
     for level in set(levels) - {in_force}:
         check = Engine(ws, real.scope.only(*scope.monitor), trials[level]).check(at.horizon)
-        found[level] = detected_incidents(
-            ws, scope, replace(check, scope=real.scope), at, trial=True
-        )
+        found[level] = findings_in(ws, scope, replace(check, scope=real.scope), at)
     return [
         Backtest(
             false_alarms=level,
             in_force=level == in_force,
             series_weeks=weeks,
             expected_false_alarms=level * weeks / 100,
-            incidents=sorted(found[level], key=lambda one: one.detected_at),
+            incidents=sorted(
+                as_incidents(ws, scope, found[level]), key=lambda one: one.detected_at
+            ),
         )
         for level in levels
     ]
