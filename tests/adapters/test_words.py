@@ -13,8 +13,8 @@ from judgewatch.model.verdict import pack_categories, stable_id
 from judgewatch.rates.rates import rates
 from judgewatch.settings.load import load_settings
 from judgewatch.store import mapping
+from judgewatch.store.mapping import side_of, threshold_of
 from judgewatch.store.tables import verdicts
-from judgewatch.store.thresholds import side_of, threshold_of
 from tests.adapters.sending import (
     EXPLANATION,
     LABEL,

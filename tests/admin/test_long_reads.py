@@ -8,13 +8,13 @@ from judgewatch.admin.backup.contents import backup_files
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.scope import Scope
 from judgewatch.store import database
-from judgewatch.store.shared_lock import Gate
+from judgewatch.store.shared_lock import SharedLock
 from tests.support.commands import eventually
 from tests.support.traffic import opened, store, verdicts
 
 
 def test_a_job_that_waits_for_a_long_read_holds_up_nobody():
-    gate, had_it = Gate(), threading.Event()
+    gate, had_it = SharedLock(), threading.Event()
 
     def job():
         with gate.alone(60):

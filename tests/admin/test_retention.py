@@ -17,7 +17,7 @@ from judgewatch.rates.catalog import left_out
 from judgewatch.rates.rates import rates
 from judgewatch.store import retention, tables, writer
 from judgewatch.store.expired import TOO_LATE
-from judgewatch.store.expired_table import expired_counts
+from judgewatch.store.tables import expired_counts
 from tests.support.commands import eventually, run, run_json
 from tests.support.traffic import HOUR, MONDAY, configure, opened, store, verdict, verdicts
 

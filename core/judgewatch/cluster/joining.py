@@ -36,8 +36,8 @@ def adopt_cluster(folder: Folder) -> int:
     with _taken(folder) as settings:
         cluster = cluster_settings(settings, folder.settings_file)
         with needing_the_extra():
+            from judgewatch.store.cluster.journal import Ownership
             from judgewatch.store.cluster.lake import Lake
-            from judgewatch.store.cluster.ownership import Ownership
         with closing(open_database(folder.store)) as local, closing(Lake(cluster)) as lake:
             check_folder(local, settings)
             Ownership(lake, local).table(adopt=True)

@@ -16,7 +16,7 @@ from duckdb_engine import ConnectionWrapper
 
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.verdict import FREE_TEXT
-from judgewatch.store.dialect import naive_utc
+from judgewatch.store.dialect import Expression, floor_to, naive_utc, row_number_of
 from judgewatch.store.durable import (
     move_into_place,
     remove_companions,
@@ -33,7 +33,7 @@ from judgewatch.store.engine import (
     Query,
 )
 from judgewatch.store.feed import Feed, Statement
-from judgewatch.store.shared_lock import Gate
+from judgewatch.store.shared_lock import SharedLock
 from judgewatch.store.tables import released_texts, verdicts
 from judgewatch.store.texts import TextFiles, numbered_columns, unnumbered_columns
 
@@ -182,7 +182,7 @@ class Database(Engine):
         beside = path or Path(self._temporary.enter_context(TemporaryDirectory()), "store")
         self.texts = TextFiles(text_folder(beside))
         self._long_reads: set[object] = set()
-        self._gate = Gate()
+        self._in_use = SharedLock()
         self._unwritable: duckdb.Error | None = None  # Why it is open only for reading.
         self._retry_at = 0.0
         self._open(read_only)
@@ -218,7 +218,7 @@ class Database(Engine):
             self._retry_at = time.monotonic() + _RETRY_WRITING_SECONDS
             with suppress(UnavailableError):
                 self._reopen()
-        with self._gate.shared(), self._worded_faults(), self._engine.connect() as connection:
+        with self._in_use.shared(), self._worded_faults(), self._engine.connect() as connection:
             known, session = connection.info, Session(connection, self.texts)
             try:
                 with ExitStack() as after_commit, connection.begin():
@@ -263,7 +263,7 @@ class Database(Engine):
 
     def checkpoint(self) -> None:
         """Move the log into the file. Closing does too, but says nothing when it fails."""
-        with self._gate.alone(_IDLE_WAIT_SECONDS), self._worded_faults():
+        with self._in_use.alone(_IDLE_WAIT_SECONDS), self._worded_faults():
             self._instance.execute("CHECKPOINT")
 
     def rewrite(self) -> None:
@@ -276,7 +276,7 @@ class Database(Engine):
         if self._unwritable:
             raise _unavailable(self._unwritable)
         draft = rewrite_draft(self.path)
-        with self._gate.alone(_IDLE_WAIT_SECONDS), self._worded_faults():
+        with self._in_use.alone(_IDLE_WAIT_SECONDS), self._worded_faults():
             try:
                 # The old log must be empty before its file is replaced.
                 self._instance.execute("CHECKPOINT")
@@ -325,7 +325,7 @@ class Database(Engine):
         Opening it for writing takes disk space. Without any, pages and alerts can still read.
         """
         self.streams.end_idle()
-        with self._gate.alone(_REOPEN_WAIT_SECONDS), self._worded_faults():
+        with self._in_use.alone(_REOPEN_WAIT_SECONDS), self._worded_faults():
             if not (self._is_broken or self._unwritable):
                 return
             self._is_broken = True
@@ -353,3 +353,17 @@ def _unavailable(cause: BaseException) -> UnavailableError:
     return UnavailableError(
         f"The store cannot be used now ({reason}). Check its disk space, then try again."
     )
+
+
+_ROWS_AT_ONCE = 250_000
+
+
+def pages(
+    session: Session, table: sa.Table, among: Expression | None = None
+) -> Iterator[Expression]:
+    """Conditions that together pick each row `among` once."""
+    row, among = row_number_of(table), sa.true() if among is None else among
+    # Row numbers have gaps: those of this transaction's own rows are near 2 ** 55.
+    starts = sa.select(floor_to(row, _ROWS_AT_ONCE)).where(among).distinct()
+    for start in sorted(session.execute(starts).scalars()):
+        yield row.between(start, start + _ROWS_AT_ONCE - 1) & among

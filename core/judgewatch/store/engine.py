@@ -1,17 +1,53 @@
 """What every engine that holds verdicts offers: SQLAlchemy Core in, Arrow out."""
 
+import threading
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Generator
-from contextlib import AbstractContextManager
-from typing import Any
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, closing, suppress
+from typing import Any, TypeVar
 
 import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
 
+from judgewatch.model.errors import UnavailableError
 from judgewatch.model.verdict import FREE_TEXT
-from judgewatch.store.streams import Streams
 from judgewatch.store.tables import verdicts
+
+T = TypeVar("T")
+
+
+class Streams:
+    """Ends reads whose client has stopped taking rows, since an open read makes the log grow."""
+
+    def __init__(self) -> None:
+        self._idle_since: dict[Generator[Any, None, None], float] = {}
+        self._lock = threading.RLock()
+
+    def watched(self, pieces: Generator[T, None, None]) -> Iterator[T]:
+        with closing(pieces):
+            for piece in pieces:
+                self._idle_since[pieces] = time.monotonic()
+                try:
+                    yield piece
+                finally:
+                    with self._lock:
+                        was_ended = self._idle_since.pop(pieces, None) is None
+                if was_ended:
+                    raise UnavailableError(
+                        "The store ended this read, because it stood still for too long or the"
+                        " store had to be reopened. Start it again."
+                    )
+
+    def end_idle(self, seconds: float = 0) -> None:
+        with self._lock:
+            for pieces, since in self._idle_since.copy().items():
+                if time.monotonic() - since >= seconds:
+                    self._idle_since.pop(pieces, None)
+                    with suppress(UnavailableError):
+                        pieces.close()
+
 
 Query = sa.sql.expression.SelectBase
 Change = sa.Update | sa.Delete

@@ -19,7 +19,7 @@ from judgewatch.model.batch import Notice, Receipt
 from judgewatch.model.scope import Scope
 from judgewatch.settings.schema import Settings
 from judgewatch.store import items, mapping
-from judgewatch.store.database import Database, Session
+from judgewatch.store.database import Database, Session, pages
 from judgewatch.store.dialect import (
     Expression,
     epoch_seconds,
@@ -29,14 +29,17 @@ from judgewatch.store.dialect import (
 )
 from judgewatch.store.dialect import row_number_of as place_of
 from judgewatch.store.duplicates import TWIN_WINDOW
-from judgewatch.store.expired_table import EXPIRED_KEYS
-from judgewatch.store.expired_table import expired_counts as counts
 from judgewatch.store.items import Select
-from judgewatch.store.paging import pages
-from judgewatch.store.rollup_keeper import RollupKeeper
-from judgewatch.store.rollups import MEASURES, SLOT_SECONDS, measures_of, summed_by_step
-from judgewatch.store.tables import ROLLED_BY, import_claims, verdicts
-from judgewatch.store.thresholds import score_on, side_of, threshold_of
+from judgewatch.store.mapping import score_on, side_of, threshold_of
+from judgewatch.store.rollups import (
+    MEASURES,
+    SLOT_SECONDS,
+    RollupKeeper,
+    measures_of,
+    summed_by_step,
+)
+from judgewatch.store.tables import EXPIRED_KEYS, ROLLED_BY, import_claims, verdicts
+from judgewatch.store.tables import expired_counts as counts
 
 Span = tuple[datetime, datetime]
 TOO_LATE = "verdict from a period that retention has emptied"

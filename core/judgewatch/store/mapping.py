@@ -4,10 +4,12 @@ New and stored verdicts go through the same code, so a corrected setting correct
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from judgewatch.model.decision import KNOWN_WORDS, Decision, hazard_codes, meaning_of
@@ -16,8 +18,31 @@ from judgewatch.model.text import clean_name, unquoted
 from judgewatch.model.verdict import pack_categories, stable_id, unpack_categories
 from judgewatch.settings.mapping import MonitorMapping
 from judgewatch.settings.schema import Settings
-from judgewatch.store.dialect import naive_utc
-from judgewatch.store.distinct import distinct_rows, spread
+from judgewatch.store.dialect import Expression, naive_utc, number
+from judgewatch.store.tables import verdicts
+
+# Stored names hold no control characters, so these two cannot be confused with them.
+_BETWEEN, _MISSING = "\x1e", "\x00"
+Row = tuple[Any, ...]
+
+
+def distinct_rows(columns: Sequence[pa.ChunkedArray | pa.Array]) -> tuple[list[Row], pa.Array]:
+    """The distinct rows, and for each row its place among them."""
+    joined = pc.binary_join_element_wise(
+        *columns, _BETWEEN, null_handling="replace", null_replacement=_MISSING
+    )
+    whole = joined.combine_chunks() if isinstance(joined, pa.ChunkedArray) else joined
+    encoded = whole.dictionary_encode()
+    rows = [
+        tuple(None if part == _MISSING else part for part in key.split(_BETWEEN))
+        for key in encoded.dictionary.to_pylist()
+    ]
+    return rows, encoded.indices
+
+
+def spread(values: Sequence[str | None], places: pa.Array) -> pa.Array:
+    return pa.array(values, pa.string()).take(places)
+
 
 DERIVED = ("monitor", "categories", "decision")
 SOURCES = (
@@ -112,3 +137,32 @@ def _by_threshold(
     is_low = score < threshold - np.abs(threshold) * ROUNDING
     blocks = pa.array(is_low == low_is_bad, mask=np.isnan(score - threshold))
     return pc.if_else(blocks, "block", "allow")
+
+
+_FAR_SCORE = 1e300  # On the same side of every threshold.
+
+
+def threshold_of(monitor: Expression, time: Expression, settings: Settings) -> Expression:
+    """The threshold that the settings give a monitor at a time."""
+    cases: list[tuple[Expression, float]] = []
+    for name, rules in settings.monitors.items():
+        changes = [(settings.in_zone(c.since), c.threshold) for c in rules.threshold_changes]
+        for since, value in sorted(changes, reverse=True):
+            cases.append(((monitor == name) & (time >= naive_utc(since)), value))
+        if rules.threshold is not None:
+            cases.append((monitor == name, rules.threshold))
+    return sa.cast(sa.case(*cases) if cases else sa.null(), sa.Double)
+
+
+def side_of(threshold: Expression) -> Expression:
+    """Of a verdict's score: 1 at or over, -1 under, 0 with no threshold, null with no score."""
+    score = verdicts.c.score
+    lowest = threshold - sa.func.abs(threshold) * sa.cast(ROUNDING, sa.Double)
+    return sa.case(
+        (score.is_(None), sa.null()), (score >= lowest, 1), (score < lowest, -1), else_=0
+    )
+
+
+def score_on(side: Expression) -> Expression:
+    """A score that is read as all those on its side are."""
+    return sa.func.nullif(side, number(0)) * sa.literal(_FAR_SCORE, sa.Double)

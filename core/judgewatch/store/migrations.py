@@ -20,13 +20,12 @@ from judgewatch.model.errors import JudgewatchError, UnavailableError
 from judgewatch.store.database import Database, Session
 from judgewatch.store.durable import remove_database, replace_store, rewrite_draft, text_folder
 from judgewatch.store.engine import STREAM_ROWS_WITH_TEXT
-from judgewatch.store.expired_table import expired_counts
 from judgewatch.store.tables import HAS_TEXT, facts, metadata, verdicts
 from judgewatch.store.wal import check_log
 
 FORMAT = 3  # Raise it with any change to the tables, so that older releases refuse the store.
 CLUSTER_FACT, MOVE_FACT, COLLECTED_FACT = "cluster", "move", "collected"
-_STORE_TABLES = tuple({*metadata.sorted_tables, expired_counts})
+_STORE_TABLES = tuple(metadata.sorted_tables)
 _PIECE_BYTES = 32 * 2**20
 _SMALL_CACHE = "300MB"
 _PROGRESS_SECONDS = 5

@@ -22,7 +22,6 @@ from judgewatch.store.changes import note_lag
 from judgewatch.store.database import Session
 from judgewatch.store.dialect import Expression, between, epoch_seconds, number
 from judgewatch.store.expired import each_expired
-from judgewatch.store.expired_table import expired_counts
 from judgewatch.store.items import Select
 from judgewatch.store.migrations import read_fact, write_fact
 from judgewatch.store.rollups import MEASURES, SLOT_SECONDS, in_slots, measures_of, summed_by_step
@@ -30,6 +29,7 @@ from judgewatch.store.tables import (
     DECISION_COUNTS,
     ROLLED_BY,
     ROLLUP_SCHEMA,
+    expired_counts,
     part_rollups,
     rollups,
     unfolded_rollups,

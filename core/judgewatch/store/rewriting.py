@@ -9,11 +9,9 @@ import sqlalchemy as sa
 
 from judgewatch.settings.schema import Settings
 from judgewatch.store import mapping
-from judgewatch.store.database import Session
+from judgewatch.store.database import Session, pages
 from judgewatch.store.dialect import Expression, row_number_of
-from judgewatch.store.paging import pages
-from judgewatch.store.rollup_keeper import RollupKeeper
-from judgewatch.store.rollups import ROLLED_FROM, rolled
+from judgewatch.store.rollups import ROLLED_FROM, RollupKeeper, rolled
 from judgewatch.store.tables import verdicts
 
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from judgewatch.model.batch import Notice
 from judgewatch.model.verdict import OTHER, pack_categories, unpack_categories
 from judgewatch.store.database import Session
-from judgewatch.store.distinct import distinct_rows, spread
+from judgewatch.store.mapping import distinct_rows, spread
 from judgewatch.store.tables import series, verdicts
 
 _Names = tuple[str, str | None]

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from judgewatch.model.errors import UnavailableError
 
 
-class Gate:
-    """It shuts only at a moment when nobody is inside.
+class SharedLock:
+    """A job gets it alone only at a moment when no session holds it.
 
     So sessions may be nested, and a job that waits for a long read holds up nobody else.
     """

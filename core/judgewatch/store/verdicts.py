@@ -22,7 +22,6 @@ from judgewatch.store.database import Database, Session
 from judgewatch.store.dialect import Expression, between, contains, epoch_seconds, floor_to
 from judgewatch.store.engine import Engine, Queries, Query
 from judgewatch.store.expired import each_expired
-from judgewatch.store.expired_table import expired_counts
 from judgewatch.store.items import is_superseded
 from judgewatch.store.parts import Parts, corrections, expired_corrections, repeats
 from judgewatch.store.prepare import FURTHEST_AHEAD
@@ -34,7 +33,14 @@ from judgewatch.store.rollups import (
     summed,
     summed_by_step,
 )
-from judgewatch.store.tables import DECISION_COUNTS, ROLLED_BY, day_rollups, rollups, verdicts
+from judgewatch.store.tables import (
+    DECISION_COUNTS,
+    ROLLED_BY,
+    day_rollups,
+    expired_counts,
+    rollups,
+    verdicts,
+)
 from judgewatch.store.texts import TEXT_NUMBER
 from judgewatch.store.writer import VerdictWriter
 

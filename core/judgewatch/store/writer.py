@@ -26,8 +26,7 @@ from judgewatch.store.migrations import read_fact, write_fact
 from judgewatch.store.prepare import clock_notices, prepared
 from judgewatch.store.recent_ids import RecentIds
 from judgewatch.store.rewriting import derive_again, redate, take_out
-from judgewatch.store.rollup_keeper import RollupKeeper
-from judgewatch.store.rollups import rolled
+from judgewatch.store.rollups import RollupKeeper, rolled
 from judgewatch.store.rulings import has_ruling, keep_rulings, ruled
 from judgewatch.store.series_limit import NAMES_IN_USE, SeriesLimit, release_unused
 from judgewatch.store.tables import verdicts

@@ -12,8 +12,7 @@ import pyarrow.parquet as pq
 import sqlalchemy as sa
 from pyiceberg.manifest import DataFile, DataFileContent, ManifestEntry
 
-from judgewatch.store.cluster.appending import append
-from judgewatch.store.cluster.lake import ARRIVALS, SHIPMENT, Lake
+from judgewatch.store.cluster.lake import ARRIVALS, SHIPMENT, Lake, append
 from judgewatch.store.cluster.shipment import ARRIVAL_SCHEMA
 from judgewatch.store.cluster.trino_engine import Trino
 from judgewatch.store.database import Database

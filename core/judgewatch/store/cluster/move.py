@@ -14,10 +14,8 @@ from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.verdict import stable_id
 from judgewatch.settings.cluster import ClusterSettings
 from judgewatch.store.cluster import awaiting
-from judgewatch.store.cluster.appending import ShortHistory
-from judgewatch.store.cluster.journal import Journal
-from judgewatch.store.cluster.lake import Lake, as_lake_rows
-from judgewatch.store.cluster.ownership import Ownership
+from judgewatch.store.cluster.journal import Journal, Ownership
+from judgewatch.store.cluster.lake import Lake, ShortHistory, as_lake_rows
 from judgewatch.store.cluster.recount import all_slots, counted_in_lake, miscounted, runs_of
 from judgewatch.store.cluster.trino_engine import Trino
 from judgewatch.store.database import Database, Session

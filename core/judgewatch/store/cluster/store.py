@@ -21,15 +21,12 @@ from judgewatch.settings.cluster import ClusterSettings
 from judgewatch.settings.schema import Settings
 from judgewatch.store import mapping
 from judgewatch.store.cluster import awaiting
-from judgewatch.store.cluster.appending import append
 from judgewatch.store.cluster.inbox import Inbox, ship
-from judgewatch.store.cluster.journal import Journal, Note, Slots, changes_since
-from judgewatch.store.cluster.lake import LAKE_SCHEMA, Lake, as_lake_rows
-from judgewatch.store.cluster.ownership import Ownership
+from judgewatch.store.cluster.journal import Journal, Note, Ownership, Slots, changes_since
+from judgewatch.store.cluster.lake import LAKE_SCHEMA, Lake, append, as_lake_rows
 from judgewatch.store.cluster.reading import KEPT, ClusterReader
 from judgewatch.store.cluster.receivers import ClusterStatus, Receivers
-from judgewatch.store.cluster.recount import all_slots, recount, slots_of
-from judgewatch.store.cluster.rederive import stale_kinds
+from judgewatch.store.cluster.recount import all_slots, recount, slots_of, stale_kinds
 from judgewatch.store.cluster.shipment import ARRIVAL_SCHEMA
 from judgewatch.store.cluster.trino_engine import Trino
 from judgewatch.store.cluster.upkeep import Upkeep
@@ -38,7 +35,6 @@ from judgewatch.store.dialect import Expression
 from judgewatch.store.duplicates import without_duplicates
 from judgewatch.store.engine import Change, Queries
 from judgewatch.store.expired import CLAIMED, Span, during, receipt_for, tallied
-from judgewatch.store.expired_table import expired_counts
 from judgewatch.store.migrations import read_fact, write_fact
 from judgewatch.store.prepare import prepared
 from judgewatch.store.rewriting import redating
@@ -46,7 +42,7 @@ from judgewatch.store.rollups import SLOT_SECONDS, rolled, slots_in
 from judgewatch.store.rulings import keep_rulings
 from judgewatch.store.series_limit import NAMES_IN_USE, release_unused
 from judgewatch.store.state import StateStore
-from judgewatch.store.tables import STORED_SCHEMA, import_claims, table_of, verdicts
+from judgewatch.store.tables import STORED_SCHEMA, expired_counts, import_claims, table_of, verdicts
 from judgewatch.store.writer import ALWAYS, earliest_time
 
 _v = verdicts.c
