@@ -106,7 +106,8 @@ def measure(sent: Traffic) -> None:
             peaks.append(peak_memory(server) / 1e9)
         if (found := stored(server)) != sent.verdicts:
             raise SystemExit(f"{sent.verdicts:,} verdicts were acknowledged, and {found:,} stored.")
-        server.stop()
+        server.process.terminate()
+        server.process.wait()
         on_disk = sum(file.stat().st_size for file in server.data.rglob("*") if file.is_file())
     plain, unzipping = plain_seconds(sent.bodies)
     seconds, wait = sum(run.seconds for run in runs), max(max(run.waits) for run in runs)
