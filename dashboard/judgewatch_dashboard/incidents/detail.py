@@ -51,7 +51,7 @@ def incident_page(incident_id: str) -> None:
         link("incidents", "All incidents", ":material/arrow_back:")
         st.space("stretch")
         actions_row(one)
-    conclusion(f"{headline(incident)}.")
+    conclusion(f"{'Withdrawn: ' if one.withdrawn_at else ''}{headline(incident)}.")
     warn_if_stale(recall(detection_status))
     st.markdown(f"{badges(one)} &nbsp; **{md(incident.summary)}**")
     if one.withdrawn_at:
