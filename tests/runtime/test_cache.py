@@ -8,9 +8,12 @@ import pytest
 from judgewatch.agreement.figures import agreement
 from judgewatch.bias.findings import bias
 from judgewatch.causes.deploys import record_deploy
+from judgewatch.incidents.check import run_check
+from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
 from judgewatch.rates.catalog import catalog
+from judgewatch.review.weekly import weekly_review
 from judgewatch.runtime.cache import MINUTE, QUARTER_HOUR
 from judgewatch.runtime.client import LocalClient
 from judgewatch.runtime.operations import operation
@@ -254,3 +257,21 @@ def test_slow_parts_are_renewed_while_the_old_answer_serves(ws, visitor, clock):
     may_finish.set()
     renewing.join()
     assert counts == [1, 2]
+
+
+def test_a_check_ends_the_kept_review_only_when_it_finds_something(ws, monkeypatch):
+    def review():
+        return recall(LocalClient(ws), weekly_review, Scope())[0]
+
+    hours = [now() - n * HOUR for n in range(15 * 24, 0, -1)]
+    store(ws, *(verdicts(48, 12, at=at) for at in hours))
+    as_large_and_served(ws, monkeypatch)
+    run_check(ws)
+    first = review()
+    assert "incident" not in {item.topic for item in first.agenda}
+    store(ws, verdicts(4, 1, at=hours[-1]))
+    run_check(ws)
+    assert review().made_at == first.made_at
+    store(ws, *(verdicts(block=60, at=at) for at in hours[-7:]))
+    run_check(ws)
+    assert "incident" in {item.topic for item in review().agenda}

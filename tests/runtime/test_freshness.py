@@ -11,9 +11,9 @@ import pytest
 from judgewatch.admin import imports
 from judgewatch.agreement.figures import agreement
 from judgewatch.bias.findings import bias
+from judgewatch.causes.baselines import exclude_window, remove_excluded_window
 from judgewatch.causes.deploys import record_deploy
 from judgewatch.incidents.check import run_check
-from judgewatch.incidents.handling import exclude_window, remove_excluded_window
 from judgewatch.incidents.triage import act_on_incident, handled_incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self, TypeVar
@@ -14,7 +14,7 @@ from judgewatch.model.batch import Batch, Notice, ParentRuling, Receipt
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.label import Label
 from judgewatch.model.verdict import verdict_table
-from judgewatch.runtime.cache import MINUTE, Cache
+from judgewatch.runtime.cache import Cache
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.settings_file import SettingsFile
 from judgewatch.settings.schema import Settings
@@ -117,12 +117,6 @@ class Workspace:
                 renamed = frame.loc[its, "category"].replace(monitor.category_aliases)
                 frame.loc[its, "category"] = renamed
         return frame
-
-    def cached(self, key: Hashable, compute: Callable[[], T], stale_seconds: float = 0) -> T:
-        for changes in list(self.state._changes.values()):
-            changes.read()
-        key = (key, self.state.revision)
-        return self.cache.get(key, compute, MINUTE if stale_seconds else 0)
 
     def kept(self, make: Callable[["Workspace"], T]) -> T:
         """The one object that `make` builds for this workspace, such as a detector's state."""

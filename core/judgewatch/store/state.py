@@ -33,23 +33,19 @@ T = TypeVar("T")
 class StateStore:
     def __init__(self, database: Database) -> None:
         self.database = database
-        self.revision = 0
-        self.edits = 0  # Also counts quiet changes, except for those that traffic brings.
         # Hold it to read and then write without another thread coming between.
         self.lock = threading.RLock()
         self.labels = LabelStore(self)
         self._changes: dict[str, Changes] = {}
 
-    def collection(
-        self, kind: str, shape: type[T], *, quiet: bool = False, ticking: bool = False
-    ) -> "Collection[T]":
+    def collection(self, kind: str, shape: type[T], *, ticking: bool = False) -> "Collection[T]":
         """Records of one kind. Routines rewrite `ticking` ones, which ends no cached answer."""
         changes = self._changes.setdefault(kind, Changes())
-        return Collection(self, kind, _adapter(cast(Any, shape)), changes, quiet, ticking)
+        return Collection(self, kind, _adapter(cast(Any, shape)), changes, ticking)
 
     @contextmanager
     def changing(
-        self, changes: Changes | None = None, *, quiet: bool = False, ticking: bool = False
+        self, changes: Changes | None = None, *, ticking: bool = False
     ) -> Iterator[Session]:
         """A transaction on the records that `changes` counts, or else on the labels."""
         with self.lock:
@@ -59,8 +55,6 @@ class StateStore:
             finally:  # On a full disk a commit may report a failure and yet be stored.
                 if not ticking:
                     (changes or self.labels.changes).add()
-            self.revision += not quiet
-            self.edits += not ticking
 
 
 class Collection(Generic[T]):
@@ -72,10 +66,9 @@ class Collection(Generic[T]):
         kind: str,
         shape: TypeAdapter[T],
         changes: Changes,
-        quiet: bool,
-        ticking: bool = False,
+        ticking: bool,
     ) -> None:
-        self._state, self._kind, self._shape, self._quiet = state, kind, shape, quiet
+        self._state, self._kind, self._shape = state, kind, shape
         self.changes, self._ticking = changes, ticking
 
     def get(self, key: str) -> T | None:
@@ -94,9 +87,7 @@ class Collection(Generic[T]):
         if not keys.num_rows:
             return
         bodies = [self._shape.dump_json(value).decode() for value in values.values()]
-        with self._state.changing(
-            self.changes, quiet=self._quiet, ticking=self._ticking
-        ) as session:
+        with self._state.changing(self.changes, ticking=self._ticking) as session:
             with session.bound("replaced", keys) as replaced:
                 is_replaced = records.c.key.in_(sa.select(replaced))
                 session.execute(records.delete().where(records.c.kind == self._kind, is_replaced))

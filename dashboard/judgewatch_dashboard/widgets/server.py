@@ -114,7 +114,3 @@ def stored() -> Catalog:
 def settings_file() -> str | None:
     known: Context = st.session_state["_context"]
     return known.settings_file
-
-
-def heed_trouble() -> None:
-    """The cache follows rejections by itself."""

@@ -9,32 +9,25 @@ from judgewatch.monitors.rate_history import RateHistory, SeriesHistory
 
 
 def rate_figure(
-    history: RateHistory,
-    series: SeriesHistory,
-    calendar: Calendar,
-    palette: Palette,
-    *,
-    small: bool = False,
+    history: RateHistory, series: SeriesHistory, calendar: Calendar, palette: Palette
 ) -> go.Figure:
-    """Each point's custom data is the start of its bucket. `small` leaves out legend and volume."""
-    chart = RateDrawing(history, series, calendar, palette, small)
-    traces = [*chart.band(), *chart.rate(), *([] if small else chart.volume())]
+    """Each point's custom data is the start of its bucket."""
+    chart = RateDrawing(history, series, calendar, palette, small=False)
+    traces = [*chart.band(), *chart.rate(), *chart.volume()]
     shapes, labels = chart.marks()
-    figure = styled(
-        go.Figure(traces, {"shapes": shapes, "annotations": labels}), 190 if small else 360
-    )
+    figure = styled(go.Figure(traces, {"shapes": shapes, "annotations": labels}), 360)
     figure.update_layout(
-        showlegend=not small,
+        showlegend=True,
         barmode="stack",
         bargap=0.15,
         dragmode=False,
-        margin={"t": 8 if small else 34},
+        margin={"t": 34},
         legend={"traceorder": "normal"},
-        xaxis=chart.time_axis() | {"anchor": "y" if small else "y2"},
+        xaxis=chart.time_axis() | {"anchor": "y2"},
         yaxis={
             **chart.rate_axis(),
-            "domain": [0 if small else 0.24, 1],
-            "title": None if small else {"text": "Block rate", "font": {"size": 14}},
+            "domain": [0.24, 1],
+            "title": {"text": "Block rate", "font": {"size": 14}},
         },
         yaxis2={
             "domain": [0, 0.17],
