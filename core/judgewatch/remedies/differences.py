@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from judgewatch.agreement.joined import with_text
 from judgewatch.model.decision import Decision
 from judgewatch.model.text import clean_text
 from judgewatch.rates.recent import around, widened
@@ -65,7 +66,7 @@ def _said(
 ) -> dict[str, dict[str, Any]]:
     """Sought among the labelled verdicts, then near the items' times, and only then everywhere."""
     labelled = verdicts_on_labelled_items(ws, judge.scope)
-    found = labelled.loc[among(labelled["verdict_id"], ids), list(_SAID)]
+    found = with_text(ws, labelled[among(labelled["verdict_id"], ids)])[list(_SAID)]
     said = {row["verdict_id"]: row for row in _records(found)}
     near = widened(judge.scope, around(judge.scope, times[~among(ids, said)]))
     for scope in (near, judge.scope):
