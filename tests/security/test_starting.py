@@ -3,7 +3,7 @@
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from judgewatch.cli.exposure import check_exposure
+from judgewatch.cli.running import check_exposure
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.hosts import is_own_name
 from judgewatch.settings.login import LoginSettings

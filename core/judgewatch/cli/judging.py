@@ -1,4 +1,4 @@
-"""What the commands that call a team's judge share."""
+"""Options and progress output for the commands that call a team's judge."""
 
 import math
 import os

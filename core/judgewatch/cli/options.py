@@ -1,5 +1,6 @@
 """The options that commands share, and the client that they lead to."""
 
+import getpass
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -14,6 +15,7 @@ import click
 from judgewatch.cli.output import say
 from judgewatch.model.calendar import Calendar, has_offset
 from judgewatch.model.errors import JudgewatchError, UsageError
+from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.scope import FILTERS, Scope
 from judgewatch.rates.catalog import left_out
 from judgewatch.runtime.client import Client, RemoteClient, connect
@@ -137,3 +139,21 @@ def with_scope(command: Command) -> Command:
             return command(session=session, scope=scope, **given)
 
     return _target_options(_scope_options(run))
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return ANONYMOUS
+
+
+by_option = click.option(
+    "--by", envvar="JUDGEWATCH_USER", default=_login, help="Your name. [default: your login]"
+)
+
+
+week_options = options(
+    click.option("--week", metavar="2026-W12", help="[default: the newest week]"),
+    click.option("--owner", help="Only the monitors that the settings give this owner."),
+)

@@ -1,4 +1,4 @@
-"""Runs the server and its dashboard until a signal comes. `demo` and `receive` do too."""
+"""Runs the server and its dashboard until a signal comes, for `serve`, `demo` and `receive`."""
 
 import atexit
 import gc
@@ -15,13 +15,13 @@ from typing import Protocol
 
 import click
 
-from judgewatch.cli.exposure import check_exposure
 from judgewatch.cli.options import options
 from judgewatch.cli.output import say
 from judgewatch.model.errors import JudgewatchError, UnavailableError
 from judgewatch.model.hosts import is_loopback
 from judgewatch.runtime.folder import Folder
 from judgewatch.settings.load import load_settings
+from judgewatch.settings.login import LoginSettings
 from judgewatch.settings.schema import Settings
 from judgewatch_dashboard.child import Dashboard
 from judgewatch_dashboard.launch import Launch, check_login
@@ -54,6 +54,8 @@ serve_options = options(
     click.option("--no-dashboard", is_flag=True, help="Run only the receiver, API and alerts."),
     listen_options,
 )
+
+SHORTEST_TOKEN = 16
 
 
 @dataclass(frozen=True)
@@ -187,3 +189,23 @@ def _follow(dashboard: Dashboard, flags: ServeFlags, access: Access, settings: S
         _log.error("The dashboard keeps its earlier [login]. %s", error)
     else:
         dashboard.follow(settings)
+
+
+def check_exposure(access: Access, login: LoginSettings | None, *, trusted: bool) -> None:
+    """Refuse to face a network unguarded. `login` is None when there is no dashboard."""
+    if trusted or is_loopback(access.host):
+        return
+    missing = []
+    tokens = [token for token in (access.token, access.ingest_token) if token]
+    if not tokens:
+        missing.append("set JUDGEWATCH_TOKEN")
+    elif min(map(len, tokens)) < SHORTEST_TOKEN:
+        missing.append(f"use tokens of at least {SHORTEST_TOKEN} characters")
+    if login and not login.is_on:
+        missing.append("add [login] to the settings (or pass --no-dashboard)")
+    if missing:
+        raise JudgewatchError(
+            f"--host {access.host!r} lets other machines read and change the data."
+            f" First {' and '.join(missing)}."
+            " If everyone who can reach this address may do that, pass --trust-network."
+        )

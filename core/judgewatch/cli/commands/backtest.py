@@ -4,9 +4,8 @@ from collections import Counter
 
 import click
 
-from judgewatch.cli.incident_table import print_incidents
 from judgewatch.cli.options import Session, json_option, with_scope
-from judgewatch.cli.output import print_json, print_line, print_table
+from judgewatch.cli.output import print_incidents, print_json, print_line, print_table
 from judgewatch.incidents.backtest import Backtest, backtest
 from judgewatch.model.incident import KINDS
 from judgewatch.model.scope import Scope

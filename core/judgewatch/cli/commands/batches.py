@@ -4,9 +4,8 @@ from pathlib import Path
 
 import click
 
-from judgewatch.cli.options import Session, json_option, with_session
+from judgewatch.cli.options import Session, by_option, json_option, with_session
 from judgewatch.cli.output import print_json, print_line, print_table
-from judgewatch.cli.person import by_option
 from judgewatch.model.errors import UsageError
 from judgewatch.model.text import counted
 from judgewatch.spot_checks.blind import blind_sheet

@@ -6,9 +6,8 @@ import click
 
 from judgewatch.cli.exemplar_file import read_exemplars
 from judgewatch.cli.judging import Calls, judge_options, judging_progress, then_call_the_judge
-from judgewatch.cli.options import Session, json_option, with_scope, with_session
+from judgewatch.cli.options import Session, by_option, json_option, with_scope, with_session
 from judgewatch.cli.output import print_json, print_line, print_table, say
-from judgewatch.cli.person import by_option
 from judgewatch.model.errors import UsageError
 from judgewatch.model.judging import Cutoff, Direction
 from judgewatch.model.scope import Scope

@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from judgewatch.cli.options import Session, folder_options, json_option, open_session, with_session
-from judgewatch.cli.output import print_json, print_line, print_table
-from judgewatch.cli.progress import progress_bar
+from judgewatch.cli.output import print_json, print_line, print_table, progress_bar
 from judgewatch.cluster.joining import adopt_cluster, move_to_cluster
 from judgewatch.cluster.status import cluster_status, compact_tables, retire_receiver
 from judgewatch.model.text import counted

@@ -3,9 +3,8 @@
 import click
 
 from judgewatch.causes.deploys import deploys, record_deploy, remove_deploy
-from judgewatch.cli.options import Session, json_option, with_scope, with_session
+from judgewatch.cli.options import Session, by_option, json_option, with_scope, with_session
 from judgewatch.cli.output import print_json, print_line, print_table
-from judgewatch.cli.person import by_option
 from judgewatch.model.scope import Scope
 
 

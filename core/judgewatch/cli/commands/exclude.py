@@ -3,9 +3,8 @@
 import click
 
 from judgewatch.causes.baselines import exclude_window, excluded_windows, remove_excluded_window
-from judgewatch.cli.options import Session, json_option, with_session
+from judgewatch.cli.options import Session, by_option, json_option, with_session
 from judgewatch.cli.output import print_json, print_line, print_table
-from judgewatch.cli.person import by_option
 
 
 @click.group("exclude")

@@ -8,8 +8,7 @@ import pyarrow as pa
 
 from judgewatch.admin.exports import count_verdicts_to_export, export_labels, export_verdicts
 from judgewatch.cli.options import Session, json_option, options, with_scope
-from judgewatch.cli.output import print_json, print_line
-from judgewatch.cli.progress import progress_bar
+from judgewatch.cli.output import print_json, print_line, progress_bar
 from judgewatch.model.scope import ALL_ENVIRONMENTS, Scope
 from judgewatch.model.text import counted
 from judgewatch_ingest.files.writers import check_room, write_table

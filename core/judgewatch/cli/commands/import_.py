@@ -11,8 +11,7 @@ import click
 
 from judgewatch.admin.imports import Kind, list_imports, undo_import
 from judgewatch.cli.options import Session, json_option, options, with_session
-from judgewatch.cli.output import print_json, print_line, print_table, say
-from judgewatch.cli.progress import progress_bar
+from judgewatch.cli.output import print_json, print_line, print_table, progress_bar, say
 from judgewatch.model.errors import UsageError
 from judgewatch_ingest.files.findings import Rejection
 from judgewatch_ingest.files.importing import Listeners, import_files

@@ -7,9 +7,8 @@ from typing import Any
 
 import click
 
-from judgewatch.cli.options import Session, json_option, options, with_session
+from judgewatch.cli.options import Session, by_option, json_option, options, with_session
 from judgewatch.cli.output import print_json, print_line
-from judgewatch.cli.person import by_option
 from judgewatch.incidents.passed import passed_verdicts
 from judgewatch.incidents.triage import act_on_incident, find_incident
 from judgewatch.incidents.wording import WITHDRAWN, deed, handling_labels, headline

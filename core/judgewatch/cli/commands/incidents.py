@@ -2,9 +2,8 @@
 
 import click
 
-from judgewatch.cli.incident_table import print_incidents
 from judgewatch.cli.options import Session, json_option, with_scope
-from judgewatch.cli.output import print_json, say
+from judgewatch.cli.output import print_incidents, print_json, say
 from judgewatch.detection.coverage import series_watch
 from judgewatch.detection.engine import as_of
 from judgewatch.incidents.deploy_gate import gate

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import click
 
-from judgewatch.cli.options import Session, with_scope
+from judgewatch.cli.options import Session, week_options, with_scope
 from judgewatch.cli.output import say
-from judgewatch.cli.week import week_options
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.review.report import Format, report

@@ -4,10 +4,15 @@ from datetime import datetime
 
 import click
 
-from judgewatch.cli.options import Session, json_option, with_scope, with_session
+from judgewatch.cli.options import (
+    Session,
+    by_option,
+    json_option,
+    week_options,
+    with_scope,
+    with_session,
+)
 from judgewatch.cli.output import print_json, print_line, print_table, say
-from judgewatch.cli.person import by_option
-from judgewatch.cli.week import week_options
 from judgewatch.model.scope import Scope
 from judgewatch.review import wording
 from judgewatch.review.notes import add_note, all_notes, close_action
