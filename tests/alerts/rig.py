@@ -7,9 +7,8 @@ from judgewatch.alerts.sentinel import Sentinel
 from judgewatch.alerts.status import delivery_states
 from judgewatch.incidents.handling import record_action
 from judgewatch.model.calendar import now
-from judgewatch.model.cause import Cause
 from judgewatch.model.handling import Action
-from judgewatch.model.incident import Incident
+from judgewatch.model.incident import Cause, Incident
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.workspace import Workspace
 from tests.support.traffic import configure, store, verdicts

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from judgewatch.alerts.alert import Alert, Event
 from judgewatch.alerts.formats.slack import MOST_EVENTS, slack_body
-from judgewatch.model.cause import Cause
+from judgewatch.model.incident import Cause
 from judgewatch.settings.schema import Settings
 from tests.alerts.targets import control_sequences, invalid_for_slack, shown, text_objects
 from tests.support.traffic import MONDAY

@@ -5,7 +5,7 @@ import pytest
 
 from judgewatch.alerts.sentinel import Sentinel
 from judgewatch.model.batch import Batch, Notice
-from judgewatch.model.cause import Cause
+from judgewatch.model.incident import Cause
 from tests.alerts.rig import CHAT, HOOK, MINUTE, Rig
 from tests.alerts.targets import control_sequences, shown
 from tests.support.traffic import verdicts

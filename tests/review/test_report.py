@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
 from judgewatch.alerts.status import delivery_states
-from judgewatch.model.markdown import inert_markdown
+from judgewatch.model.text import inert_markdown
 from judgewatch.review.digest import last_due, send_digest
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.workspace import Workspace

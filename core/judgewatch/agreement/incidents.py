@@ -19,9 +19,8 @@ from judgewatch.agreement.weights import SAMPLED, Sample, Traffic
 from judgewatch.agreement.wording import covers_words, is_partial, span
 from judgewatch.causes.baselines import accepted_levels
 from judgewatch.model.calendar import now
-from judgewatch.model.cause import Cause, CauseKind
 from judgewatch.model.handling import AcceptedLevel
-from judgewatch.model.incident import AsOf, Finding, Incident
+from judgewatch.model.incident import AsOf, Cause, CauseKind, Finding, Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent
 from judgewatch.model.verdict import stable_id

@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Literal
 
 from judgewatch.alerts.policy import Reason
-from judgewatch.model.cause import Cause
 from judgewatch.model.estimate import Estimate
+from judgewatch.model.incident import Cause
 from judgewatch.settings.alerts import Severity
 
 Status = Literal["firing", "resolved", "message", "test"]

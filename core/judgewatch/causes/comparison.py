@@ -11,9 +11,8 @@ from judgewatch.causes.stats.baseline import LEAD_HOURS, Baseline
 from judgewatch.causes.stats.counts import Column
 from judgewatch.causes.stats.mix import usual_weights
 from judgewatch.causes.traffic import incident_end
-from judgewatch.model.cause import Dimension
 from judgewatch.model.estimate import Estimate
-from judgewatch.model.incident import Incident
+from judgewatch.model.incident import Dimension, Incident
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.stats.proportions import wilson

@@ -8,8 +8,7 @@ from judgewatch.causes.silence import explain_silence
 from judgewatch.causes.stats.attribution import DROP, RISE, Attribution, attribute
 from judgewatch.causes.traffic import Background, Traffic, incident_scope, read_traffic
 from judgewatch.causes.wording import Wording
-from judgewatch.model.cause import UNEXPLAINED, Cause
-from judgewatch.model.incident import Incident
+from judgewatch.model.incident import UNEXPLAINED, Cause, Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent
 from judgewatch.runtime.workspace import Workspace

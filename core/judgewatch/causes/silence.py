@@ -7,8 +7,7 @@ import pandas as pd
 
 from judgewatch.causes.traffic import Background, incident_end
 from judgewatch.causes.wording import named
-from judgewatch.model.cause import Cause, Dimension
-from judgewatch.model.incident import Incident
+from judgewatch.model.incident import Cause, Dimension, Incident
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.model.text import counted
 from judgewatch.runtime.workspace import Workspace

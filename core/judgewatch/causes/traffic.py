@@ -15,8 +15,7 @@ from judgewatch.causes.stats.counts import Column, Counts
 from judgewatch.causes.stats.suspects import Deploy
 from judgewatch.model import handling
 from judgewatch.model.calendar import now
-from judgewatch.model.cause import Dimension
-from judgewatch.model.incident import KINDS, Incident
+from judgewatch.model.incident import KINDS, Dimension, Incident
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.rates.series import monitor_categories

@@ -10,8 +10,7 @@ from judgewatch.causes.stats.ranking import JUST_BEFORE, Finding
 from judgewatch.causes.stats.suspects import Suspect
 from judgewatch.causes.traffic import Traffic
 from judgewatch.model.calendar import Calendar
-from judgewatch.model.cause import Cause, Dimension
-from judgewatch.model.incident import Kind
+from judgewatch.model.incident import Cause, Dimension, Kind
 from judgewatch.model.scope import NOT_SET
 from judgewatch.model.text import counted, percent
 

@@ -14,9 +14,8 @@ from judgewatch.admin.exports import export_verdicts
 from judgewatch.causes.stats.ranking import Finding
 from judgewatch.causes.traffic import BASELINE, incident_scope
 from judgewatch.incidents.queries import Candidates, Rows
-from judgewatch.model.cause import Dimension
 from judgewatch.model.decision import Decision
-from judgewatch.model.incident import Incident
+from judgewatch.model.incident import Dimension, Incident
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.rates.series import monitor_categories

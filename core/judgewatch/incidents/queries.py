@@ -6,8 +6,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from judgewatch.model.cause import Dimension
 from judgewatch.model.decision import Decision
+from judgewatch.model.incident import Dimension
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.store.dialect import Expression, number
 from judgewatch.store.tables import verdicts

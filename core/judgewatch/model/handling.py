@@ -1,4 +1,4 @@
-"""What people have said and decided about incidents, baselines and deploys."""
+"""Records of what people did: acts on incidents, accepted levels, excluded windows, deploys."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,15 +1,45 @@
-"""Incidents, what their sources report, and the one table of all that differs by kind."""
+"""Incidents and their causes, what sources report, and the table of all that differs by kind."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from judgewatch.model.cause import UNEXPLAINED, Cause
 from judgewatch.model.estimate import Estimate
+
+CauseKind = Literal[
+    "judge_version",
+    "judge_model",
+    "generator_model",
+    "service",
+    "environment",
+    "traffic_mix",
+    "errors",
+    "unexplained",
+]
+Dimension = Literal[
+    "judge_version",
+    "judge_model",
+    "generator_model",
+    "service",
+    "environment",
+    "category",
+    "caller",
+]
 
 IncidentKind = Literal["drop", "spike", "silent", "errors", "agreement"]
 Level = Literal["page", "ticket", "none"]
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: CauseKind
+    summary: str  # One sentence that stands alone, as in an alert.
+    evidence: tuple[str, ...] = ()  # Further sentences: what supports it, and what was ruled out.
+    arrived_at: datetime | None = None  # When the version or model that it names came.
+
+
+UNEXPLAINED = Cause("unexplained", "Nothing in the stored verdicts stands out as a cause.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""What a team's judge is asked, and what it answers, outside production."""
+"""The question that a replay or a canary run puts to a team's judge, and its answer."""
 
 from dataclasses import dataclass
 from typing import Literal

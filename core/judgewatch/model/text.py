@@ -1,4 +1,4 @@
-"""Makes text from outside safe to store, and words figures for people."""
+"""Makes text from outside safe to store and to show, and formats figures for people."""
 
 import json
 import re
@@ -15,6 +15,19 @@ _BEFORE_A_FIGURE = re.compile(
     r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc][^\sA-Za-z]{0,32}(?=: [<>+-]?\d)"
 )
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
+
+# Emoji, icons, bare links, mentions and arrows are found after escapes are read, so these get an
+# invisible joiner in the middle.
+_FOUND_LATER = re.compile(
+    r":(?=//|[\w+/-]+:(?!\d))|www(?=\.)|@(?=\w)|(?<!\S)(?:<(?=[-=])|-(?=[->])|[>~](?==))",
+    re.IGNORECASE,
+)
+_SYNTAX = re.compile(
+    r"[\\`*\[\]<>|~$&#{}!]"
+    r"|(?<![^\W_])_|_(?![^\W_])"  # An underscore inside a word is no emphasis.
+    r"|(?<!\d):(?=\S)|:(?=[^\d\s])"  # Streamlit's directives, but not 14:00.
+    r"|^[-+=]|(?<=\d)[.)](?= |$)"  # What would start a list.
+)
 
 
 def clean_text(text: str, limit: int = TEXT_LIMIT) -> str:
@@ -68,3 +81,9 @@ def counted(number: float, noun: str, plural: str | None = None) -> str:
 
 def percent_range(estimate: Estimate | None) -> str:
     return f"{percent(estimate.low)} to {percent(estimate.high)}" if estimate else "–"
+
+
+def inert_markdown(text: object) -> str:
+    """Escape text, on one line, leaving it as readable as it can be in the source."""
+    line = _FOUND_LATER.sub("\\g<0>\u2060", " ".join(figures_in_order(str(text)).split()))
+    return _SYNTAX.sub(r"\\\g<0>", line)

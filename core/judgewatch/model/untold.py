@@ -1,4 +1,4 @@
-"""Outcomes that adapters give where a span cannot tell a block from a pass, and what to do."""
+"""Outcomes for spans that do not tell a block from a pass, each with its remedy."""
 
 NO_RESPONSE = "success, response withheld"
 UNKNOWN_RESPONSE = "success, response not understood"

@@ -5,8 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
-from judgewatch.model.cause import Cause
-from judgewatch.model.incident import AsOf, Finding, Incident
+from judgewatch.model.incident import AsOf, Cause, Finding, Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch.remedies.canaries import StoredRun, stored_runs

@@ -11,9 +11,8 @@ from plotly.offline import get_plotlyjs
 from judgewatch.alerts.wording import page_link
 from judgewatch.chart_style import LIGHT
 from judgewatch.model.calendar import Calendar
-from judgewatch.model.markdown import inert_markdown
 from judgewatch.model.scope import Scope
-from judgewatch.model.text import figures_in_order
+from judgewatch.model.text import figures_in_order, inert_markdown
 from judgewatch.monitors.charts.rate import rate_figure
 from judgewatch.monitors.rate_history import RateHistory
 from judgewatch.rates.browse import VerdictRow, browse

@@ -10,7 +10,7 @@ from judgewatch.causes.stats.counts import Counts, Mask, Rates
 from judgewatch.causes.stats.mix import Split, added_traffic, split_change
 from judgewatch.causes.stats.ranking import Finding, Ranking, rank
 from judgewatch.causes.stats.suspects import JUDGE, Deploy
-from judgewatch.model.cause import CauseKind
+from judgewatch.model.incident import CauseKind
 
 DROP, RISE = -1, 1
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from judgewatch.causes.stats.counts import Counts, Floats, Ints, Mask, Rates, season, sum_by
-from judgewatch.model.cause import Dimension
+from judgewatch.model.incident import Dimension
 
 # These describe the traffic. The judge's own version and model never excuse a change of rate.
 TRAFFIC: tuple[Dimension, ...] = ("category", "service", "environment", "generator_model", "caller")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from judgewatch.model.cause import Dimension
+from judgewatch.model.incident import Dimension
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]

@@ -7,7 +7,7 @@ import numpy as np
 
 from judgewatch.causes.stats.baseline import TRAFFIC, Baseline
 from judgewatch.causes.stats.counts import Counts, Floats, Mask, Rates, season, sum_by
-from judgewatch.model.cause import Dimension
+from judgewatch.model.incident import Dimension
 
 _MIX_SHARE = 2 / 3
 _BURST_GROWTH = 3.0

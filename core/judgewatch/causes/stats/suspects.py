@@ -9,7 +9,7 @@ from scipy.special import xlogy
 
 from judgewatch.causes.stats.baseline import Baseline
 from judgewatch.causes.stats.counts import Column, Mask
-from judgewatch.model.cause import Dimension
+from judgewatch.model.incident import Dimension
 
 JUDGE: tuple[Dimension, ...] = ("judge_model", "judge_version")
 _ROLLED_OUT: tuple[Dimension, ...] = (*JUDGE, "generator_model", "service", "environment")
