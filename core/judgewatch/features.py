@@ -18,7 +18,7 @@ from judgewatch.runtime.recall import renew_pages, renew_slow_answers
 
 # Each feature, and its modules that have an `@operation`.
 FEATURES = {
-    "runtime": ["context", "recall"],
+    "runtime": ["recall", "workspace"],
     "cluster": ["status"],
     "rates": ["browse", "catalog", "rates"],
     "causes": ["baselines", "deploys"],

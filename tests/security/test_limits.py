@@ -13,8 +13,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from judgewatch.model.text import CUT_MARK, NAME_LIMIT, TEXT_LIMIT
 from judgewatch.model.verdict import OTHER
-from judgewatch.runtime.context import context
 from judgewatch.runtime.operations import name_of
+from judgewatch.runtime.workspace import context
 from judgewatch_ingest.otlp import parts
 from judgewatch_ingest.otlp.budget import REQUEST_LIMIT
 from judgewatch_ingest.otlp.decode import from_protobuf

@@ -13,8 +13,8 @@ from judgewatch.demo.story import requests_in_hour
 from judgewatch.features import OPERATIONS
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.runtime.client import RemoteClient
-from judgewatch.runtime.context import context
 from judgewatch.runtime.folder import Folder, ServerAddress
+from judgewatch.runtime.workspace import context
 from judgewatch_ingest.server.tls import Tls
 from tests.security.rig import INGEST_TOKEN, TOKEN, TOKENS, Certificate, bearer, grpc_status
 from tests.support.commands import Served, run, run_json

@@ -19,8 +19,8 @@ from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.scope import FILTERS, Scope
 from judgewatch.rates.catalog import left_out
 from judgewatch.runtime.client import Client, RemoteClient, connect
-from judgewatch.runtime.context import context
 from judgewatch.runtime.folder import DEFAULT_FOLDER, Folder, ServerAddress
+from judgewatch.runtime.workspace import context
 from judgewatch.settings.schema import Settings
 
 Command = Callable[..., Any]

@@ -16,8 +16,7 @@ from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.label import Label
 from judgewatch.model.text import clean_name, clean_text
-from judgewatch.runtime.folder import Folder
-from judgewatch.runtime.settings_file import SettingsFile
+from judgewatch.runtime.folder import Folder, SettingsFile
 from judgewatch.settings.cluster import IDLE_REPORT_SECONDS
 from judgewatch.settings.schema import Settings
 from judgewatch.store.cluster.buffer import Buffer

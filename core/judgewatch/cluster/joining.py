@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.scope import EVERYTHING
-from judgewatch.runtime.folder import Folder
-from judgewatch.runtime.settings_file import SettingsFile
+from judgewatch.runtime.folder import Folder, SettingsFile
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
 from judgewatch.store.cluster.choice import check_folder, cluster_settings, needing_the_extra

@@ -15,8 +15,7 @@ from judgewatch.review.notes import notes_for
 from judgewatch.review.scorecard import scorecard
 from judgewatch.review.shapes import Closures, Review, Week
 from judgewatch.review.week import as_known, days_before
-from judgewatch.runtime.context import context
-from judgewatch.runtime.workspace import Workspace
+from judgewatch.runtime.workspace import Workspace, context
 from judgewatch.spot_checks.progress import weekly_labels
 
 

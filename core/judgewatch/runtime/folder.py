@@ -1,13 +1,17 @@
-"""The files in a data folder, and who holds it."""
+"""A data folder: its files, its lock, its server's address, and edits to its settings."""
 
 import json
 import os
+import threading
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 from judgewatch.model.errors import JudgewatchError
+from judgewatch.settings.load import load_settings
+from judgewatch.settings.schema import Settings
 
 DEFAULT_FOLDER = "judgewatch-data"
 
@@ -62,13 +66,13 @@ class Folder:
         return lock
 
     def publish_address(self, address: ServerAddress) -> None:
-        draft = self._address_file.with_suffix(".new")
+        temporary = self._address_file.with_suffix(".new")
         try:
-            draft.unlink(missing_ok=True)
-            private = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            temporary.unlink(missing_ok=True)
+            private = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
             with os.fdopen(private, "w") as file:
                 json.dump(asdict(address), file)
-            draft.replace(self._address_file)
+            temporary.replace(self._address_file)
         except OSError as error:
             raise JudgewatchError(
                 f"{self.path} cannot be written: {error.strerror}. Make room, then start again."
@@ -86,3 +90,43 @@ class Folder:
             raise JudgewatchError(
                 f"Another user serves {self.path}. Run this as that user, or use --url."
             ) from None
+
+
+class SettingsFile:
+    """Follows edits to the settings. A broken one leaves the last good settings in force."""
+
+    def __init__(self, folder: Folder | None, settings: Settings | None = None) -> None:
+        self._folder = folder
+        self._lock = threading.RLock()
+        self._seen = self._stamp()
+        self.settings = settings or self._read()
+        self.problem: str | None = None
+
+    def refresh(self, apply: Callable[[Settings], None] = lambda _: None) -> None:
+        if self._stamp() == self._seen:
+            return
+        with self._lock:
+            if (stamp := self._stamp()) == self._seen:
+                return
+            try:
+                settings = self._read()
+                if settings.cluster != self.settings.cluster:
+                    raise JudgewatchError("[cluster] was edited. Restart judgewatch to follow it.")
+            except JudgewatchError as error:
+                self.problem = str(error)
+            else:
+                apply(settings)
+                self.settings, self.problem = settings, None
+            self._seen = stamp
+
+    def _read(self) -> Settings:
+        if self._folder is None:
+            return Settings()
+        return load_settings(self._folder.settings_file, required=self._folder.config is not None)
+
+    def _stamp(self) -> tuple[int, int] | None:
+        try:
+            status = self._folder.settings_file.stat() if self._folder else None
+        except OSError:
+            return None
+        return (status.st_mtime_ns, status.st_size) if status else None

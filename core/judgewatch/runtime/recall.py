@@ -45,7 +45,7 @@ def recall(
 
 @operation
 def recalled(ws: Workspace, name: str, arguments: bytes) -> Recalled:
-    question, key, wanted = named(name), ("page", name, arguments), ws.kept(_Wanted)
+    question, key, wanted = named(name), ("page", name, arguments), ws.kept(_RecentQuestions)
 
     def compute() -> bytes:
         note_lag()  # An operation may also read the clock.
@@ -60,17 +60,17 @@ def recalled(ws: Workspace, name: str, arguments: bytes) -> Recalled:
 
 
 def renew_pages(ws: Workspace) -> None:
-    ws.kept(_Wanted).renew_pages()
+    ws.kept(_RecentQuestions).renew_pages()
 
 
 def renew_slow_answers(ws: Workspace) -> None:
     """A routine of its own, so that minutes spent on a huge store let no page's answer expire."""
-    wanted = ws.kept(_Wanted)
+    wanted = ws.kept(_RecentQuestions)
     for key, compute in wanted.latest_first():
         wanted.renew(key, compute, QUARTER_HOUR)
 
 
-class _Wanted:
+class _RecentQuestions:
     """The questions that pages have lately asked of a large store."""
 
     def __init__(self, ws: Workspace) -> None:

@@ -1,4 +1,4 @@
-"""How values travel: typed between judgewatch's own processes, and as plain JSON for scripts."""
+"""Serialises values: typed between judgewatch's own processes, and as plain JSON for scripts."""
 
 import json
 import math

@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import pandas as pd
@@ -15,8 +15,8 @@ from judgewatch.model.errors import UnavailableError
 from judgewatch.model.label import Label
 from judgewatch.model.verdict import verdict_table
 from judgewatch.runtime.cache import Cache
-from judgewatch.runtime.folder import Folder
-from judgewatch.runtime.settings_file import SettingsFile
+from judgewatch.runtime.folder import Folder, SettingsFile
+from judgewatch.runtime.operations import operation
 from judgewatch.settings.schema import Settings
 from judgewatch.store.cluster.choice import open_cluster
 from judgewatch.store.migrations import open_database
@@ -125,3 +125,27 @@ class Workspace:
                 self._kept[make] = make(self)
             value: T = self._kept[make]
         return value
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a command or a page needs to know before it asks anything else."""
+
+    settings: Settings
+    settings_file: str | None
+    settings_problem: str | None  # Why the file's newest edit is not in force.
+    cluster_warning: str | None  # Why the newest verdicts may be missing.
+    serving: bool
+    simulated: bool
+
+
+@operation
+def context(ws: Workspace) -> Context:
+    return Context(
+        settings=ws.settings,
+        settings_file=str(ws.folder.settings_file.resolve()) if ws.folder else None,
+        settings_problem=ws.settings_problem,
+        cluster_warning=ws.verdicts.delay_warning(),
+        serving=ws.serving,
+        simulated=ws.folder is not None and ws.folder.demo_mark.exists(),
+    )

@@ -17,8 +17,7 @@ from judgewatch.rates.catalog import Catalog, catalog
 from judgewatch.runtime import recall as cached
 from judgewatch.runtime.cache import MINUTE, QUARTER_HOUR
 from judgewatch.runtime.client import Client, RemoteClient
-from judgewatch.runtime.context import Context, context
-from judgewatch.runtime.workspace import Workspace
+from judgewatch.runtime.workspace import Context, Workspace, context
 from judgewatch.settings.schema import Settings
 from judgewatch_dashboard.launch import launch
 

@@ -17,8 +17,8 @@ from judgewatch.admin.imports import Kind
 from judgewatch.model.errors import UnavailableError, UsageError
 from judgewatch.model.scope import FILTERS
 from judgewatch.runtime.client import Client
-from judgewatch.runtime.context import context
 from judgewatch.runtime.wire import plain
+from judgewatch.runtime.workspace import context
 from judgewatch_ingest.api.calls import read_body
 from judgewatch_ingest.api.public import scope_from
 from judgewatch_ingest.files.importing import import_files

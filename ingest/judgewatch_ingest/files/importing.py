@@ -18,7 +18,7 @@ from judgewatch.model.label import Label
 from judgewatch.model.text import counted
 from judgewatch.model.verdict import VERDICT_SCHEMA, unpack_categories
 from judgewatch.runtime.client import Client
-from judgewatch.runtime.context import context
+from judgewatch.runtime.workspace import context
 from judgewatch_ingest.files.findings import Findings, Rejection, UnsettledError, shown
 from judgewatch_ingest.files.labels.importer import LabelImport, pieces
 from judgewatch_ingest.files.options import ReadOptions

@@ -11,7 +11,7 @@ from judgewatch.model.calendar import Calendar
 from judgewatch.model.label import Label
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.runtime.client import Client
-from judgewatch.runtime.context import context
+from judgewatch.runtime.workspace import context
 from judgewatch_ingest.files.importing import Listeners, import_files
 from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.report import ImportReport

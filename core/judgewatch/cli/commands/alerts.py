@@ -6,7 +6,7 @@ from judgewatch.alerts.status import delivery_states, send_trial
 from judgewatch.alerts.watch import alert_decisions
 from judgewatch.cli.options import Session, json_option, with_session
 from judgewatch.cli.output import print_json, print_table, say
-from judgewatch.runtime.context import context
+from judgewatch.runtime.workspace import context
 
 
 @click.group("alerts")

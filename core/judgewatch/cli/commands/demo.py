@@ -15,8 +15,7 @@ from judgewatch.cli.output import say
 from judgewatch.cli.running import ServeFlags, run_until_stopped, serve_options
 from judgewatch.demo.feed import DemoFeed, claim
 from judgewatch.model.errors import UsageError
-from judgewatch.runtime.folder import Folder
-from judgewatch.runtime.settings_file import SettingsFile
+from judgewatch.runtime.folder import Folder, SettingsFile
 
 
 @click.command("demo")
