@@ -1,4 +1,4 @@
-"""Stands before Streamlit, which by itself lets in any page on localhost, whatever its port."""
+"""Checks requests before Streamlit, which by itself admits any localhost page on any port."""
 
 from urllib.parse import quote, unquote, urlsplit
 

@@ -23,8 +23,7 @@ from judgewatch.runtime.folder import Folder
 from judgewatch.settings.load import load_settings
 from judgewatch.settings.login import LoginSettings
 from judgewatch.settings.schema import Settings
-from judgewatch_dashboard.child import Dashboard
-from judgewatch_dashboard.launch import Launch, check_login
+from judgewatch_dashboard.launch import Dashboard, Launch, check_login
 from judgewatch_ingest.otlp.access import Access
 from judgewatch_ingest.server.ports import Listening, free_port
 from judgewatch_ingest.server.serving import Server, receiving, serving

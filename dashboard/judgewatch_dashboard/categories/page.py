@@ -1,4 +1,4 @@
-"""How often does this monitor block, in each of its categories?"""
+"""The Categories page: one monitor's block rate, overall and in each category."""
 
 from typing import cast, get_args
 
@@ -13,8 +13,7 @@ from judgewatch.rates.charts import interval_figure
 from judgewatch_dashboard.widgets.address import choice, link, url_of
 from judgewatch_dashboard.widgets.filters import filter_bar, period_words
 from judgewatch_dashboard.widgets.first_verdict import stop_if_empty
-from judgewatch_dashboard.widgets.plot import palette, plot
-from judgewatch_dashboard.widgets.rate_chart import draw_grid, draw_series
+from judgewatch_dashboard.widgets.plot import draw_grid, draw_series, palette, plot
 from judgewatch_dashboard.widgets.server import calendar, recall
 from judgewatch_dashboard.widgets.text import conclusion, md, md_link, page_of, state_badge, table
 

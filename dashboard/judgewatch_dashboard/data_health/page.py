@@ -1,4 +1,4 @@
-"""Is all that was sent arriving, and being understood?"""
+"""The Data health page: what was rejected or not understood, alert targets, and imports."""
 
 import streamlit as st
 

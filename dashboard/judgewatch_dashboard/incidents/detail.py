@@ -22,8 +22,7 @@ from judgewatch.monitors.rate_history import rate_history
 from judgewatch_dashboard.incidents.actions import actions_row, history_part
 from judgewatch_dashboard.incidents.listing import badges, warn_if_stale
 from judgewatch_dashboard.widgets.address import PageName, choice, current_scope, link
-from judgewatch_dashboard.widgets.plot import palette, plot
-from judgewatch_dashboard.widgets.rate_chart import rate_chart
+from judgewatch_dashboard.widgets.plot import palette, plot, rate_chart
 from judgewatch_dashboard.widgets.server import ask, calendar, client, recall, settings
 from judgewatch_dashboard.widgets.text import conclusion, md, state_badge
 from judgewatch_ingest.files.writers import table_bytes

@@ -1,17 +1,19 @@
-"""The list of incidents, and what the detector could have seen."""
+"""Lists incidents, what the detector could see, and the windows excluded from baselines."""
 
 import streamlit as st
 
+from judgewatch.causes.baselines import exclude_window, excluded_windows, remove_excluded_window
 from judgewatch.detection.coverage import SeriesWatch, series_watch
 from judgewatch.incidents.check import DetectionStatus, detection_status
 from judgewatch.incidents.triage import Handled, handled_incidents
 from judgewatch.incidents.wording import handling_labels, headline, series_name
+from judgewatch.model.errors import UsageError
 from judgewatch.model.text import counted
-from judgewatch_dashboard.incidents.exclusions import exclusions_part
 from judgewatch_dashboard.widgets.address import url_of
 from judgewatch_dashboard.widgets.filters import filter_bar
-from judgewatch_dashboard.widgets.item_list import Item, item_list
-from judgewatch_dashboard.widgets.server import calendar, recall
+from judgewatch_dashboard.widgets.item_list import ListItem, item_list
+from judgewatch_dashboard.widgets.person import name_input, person
+from judgewatch_dashboard.widgets.server import ask, calendar, recall, stored
 from judgewatch_dashboard.widgets.text import conclusion, md, page_of, state_badge, table
 
 _INCIDENTS_A_PAGE = 12
@@ -86,7 +88,7 @@ def _cards(found: list[Handled], name: str) -> None:
     item_list([_card(one) for one in shown], f"_{name}_incidents", boxed=True)
 
 
-def _card(one: Handled) -> Item:
+def _card(one: Handled) -> ListItem:
     incident = one.incident
     lines = (
         f"**{md(headline(incident))}** \xa0 {badges(one)}",
@@ -94,7 +96,7 @@ def _card(one: Handled) -> Item:
         f":gray[{md(incident.cause.summary)}]",
     )
     details = url_of("incidents", incident=incident.id)
-    return Item(incident.id, "  \n".join(lines), {"Details": details})
+    return ListItem(incident.id, "  \n".join(lines), {"Details": details})
 
 
 def _watches(watches: list[SeriesWatch], status: DetectionStatus) -> None:
@@ -117,3 +119,50 @@ def _watches(watches: list[SeriesWatch], status: DetectionStatus) -> None:
     ]
     if rows:
         table(rows, "How soon a fault would show in each series")
+
+
+def exclusions_part() -> None:
+    windows, say = recall(excluded_windows), calendar().say
+    st.subheader("Left out of baselines", anchor=False)
+    if not windows:
+        st.caption(
+            "Nothing. Exclude a period such as a load test, so that it is not learnt as usual."
+        )
+    for window in windows:
+        name = series_name(window.monitor, window.category) if window.monitor else "all monitors"
+        with st.container(horizontal=True, vertical_alignment="center"):
+            period = f"{say(window.start)} to {say(window.end)}"
+            st.markdown(md(f"{period}, {name}: {window.reason} ({window.by})"), width="content")
+            key = f"remove_{window.id}"
+            st.button("Remove", key=key, type="tertiary", on_click=_remove, args=(window.id,))
+    with (opened := st.expander("Exclude a window", key="_excluding", on_change="rerun")):
+        if opened.open:
+            name_input()
+            _form()
+
+
+def _remove(id: str) -> None:
+    try:
+        st.toast(md(f"Baselines learn from it again: {ask(remove_excluded_window, id).reason}."))
+    except UsageError:
+        st.toast("Someone else has already removed that window.")
+
+
+def _form() -> None:
+    with st.form("exclude", border=False):
+        with st.container(horizontal=True):
+            since = st.text_input(md(f"From ({calendar().zone})"), placeholder="2026-03-09 10:00")
+            until = st.text_input("Until", placeholder="2026-03-09 14:00")
+            choices = stored().choices["monitor"]
+            monitor = st.selectbox("Monitor", choices, index=None, placeholder="All monitors")
+        reason = st.text_input("Reason", placeholder="Load test")
+        if not st.form_submit_button("Exclude"):
+            return
+        try:
+            start, end = calendar().parse(since, "From"), calendar().parse(until, "Until")
+            ask(exclude_window, start, end, reason, monitor, by=person())
+        except UsageError as error:
+            st.error(md(error))
+        else:
+            st.toast("The window is left out of baselines.")
+            st.rerun()

@@ -1,4 +1,4 @@
-"""What went wrong, why, and what is being done about it?"""
+"""The Incidents page: the list, or the incident that the URL names."""
 
 import streamlit as st
 

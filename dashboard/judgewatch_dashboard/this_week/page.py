@@ -1,4 +1,4 @@
-"""Which monitors can we trust, what changed, what did it cost, and who does what?"""
+"""The This week page: the weekly review, its report, and closing it."""
 
 from datetime import timedelta
 from functools import partial
@@ -15,8 +15,7 @@ from judgewatch.review.report import Format, report
 from judgewatch.review.shapes import Review
 from judgewatch.review.weekly import freeze_review, weekly_review
 from judgewatch.runtime.client import Client
-from judgewatch_dashboard.this_week.agenda import agenda_part, notes_part
-from judgewatch_dashboard.this_week.scorecard import scorecard_part
+from judgewatch_dashboard.this_week.sections import agenda_part, notes_part, scorecard_part
 from judgewatch_dashboard.widgets.address import choice, current_scope, link, set_parameters
 from judgewatch_dashboard.widgets.filters import filter_bar
 from judgewatch_dashboard.widgets.first_verdict import stop_if_empty

@@ -1,4 +1,8 @@
-"""Elements of our own, each a script and a style sheet in this folder."""
+"""Custom elements, each a script and a style sheet in this folder.
+
+The browser takes milliseconds for each of Streamlit's own elements, and as long to sanitise a few
+cells of `st.html`. `html_block` sanitises nothing, so its callers must escape users' text.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -18,3 +22,14 @@ def component(name: str) -> Callable[..., Any]:
 @cache
 def _asset(file: str) -> str:
     return Path(__file__).with_name(file).read_text("utf-8")
+
+
+def html_block(html: str, key: str, on_link: Callable[[str], None] | None = None) -> str:
+    """Gives the value of the button just pressed. A link without a target goes to `on_link`."""
+    result = component("html_block")(
+        data=html,
+        key=key,
+        on_link_change=lambda: on_link and on_link(str(st.session_state[key].link)),
+        on_pressed_change=lambda: None,
+    )
+    return str(result.pressed or "")

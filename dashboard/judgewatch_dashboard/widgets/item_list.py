@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from html import escape
 
 from judgewatch_dashboard.widgets.address import follow
-from judgewatch_dashboard.widgets.html_block import html_block
+from judgewatch_dashboard.widgets.component import html_block
 from judgewatch_dashboard.widgets.table_html import cell_html
 
 
 @dataclass(frozen=True)
-class Item:
+class ListItem:
     key: str
     markdown: str
     links: Mapping[str, str]  # By plain label.
@@ -26,7 +26,7 @@ class Folded:
     small_print: str = ""
 
 
-def item_list(items: Sequence[Item], key: str, *, button: str = "", boxed: bool = False) -> str:
+def item_list(items: Sequence[ListItem], key: str, *, button: str = "", boxed: bool = False) -> str:
     """Gives the key of the item whose button was just pressed, if one was."""
     return _draw([item_html(item, button) for item in items], key, "boxed" if boxed else "plain")
 
@@ -35,7 +35,7 @@ def folded_list(items: Sequence[Folded], key: str, *, is_open: bool = False) -> 
     _draw([folded_html(item, is_open=is_open) for item in items], key, "folded")
 
 
-def item_html(item: Item, button: str) -> str:
+def item_html(item: ListItem, button: str) -> str:
     pressable = button and f'<button value="{escape(item.key)}">{escape(button)}</button>'
     return f"<p>{cell_html(item.markdown)}</p>{_links(item.links)}{pressable}"
 

@@ -1,4 +1,4 @@
-"""Lets a person in, or shows why not."""
+"""Requires a sign-in where one is set up, and explains a refusal."""
 
 import time
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Whose name goes on labels and decisions.
+"""Asks for and remembers the name that goes on a person's labels and decisions.
 
 A typed name belongs to the browser, which keeps it in a cookie. In the URL it would travel with
 every link that is sent to a colleague.

@@ -1,4 +1,4 @@
-"""The dashboard's one way to the data."""
+"""Calls the server for the pages, and shows the age of cached answers."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -7,7 +7,7 @@ from typing import TypeVar
 import streamlit as st
 
 from judgewatch.model.text import inert_markdown
-from judgewatch_dashboard.widgets.html_block import html_block
+from judgewatch_dashboard.widgets.component import html_block
 from judgewatch_dashboard.widgets.table_html import table_html
 
 T = TypeVar("T")

@@ -1,5 +1,7 @@
-"""The review's agenda, and the decisions and actions taken on it."""
+"""Draws the review's agenda, its decisions and actions, and its scorecard."""
 
+import re
+from collections import Counter
 from datetime import timedelta
 from typing import Literal
 
@@ -7,15 +9,20 @@ import streamlit as st
 
 from judgewatch.model.errors import UsageError
 from judgewatch.review import wording
+from judgewatch.review.charts import sparkline_url
 from judgewatch.review.notes import add_note, close_action
-from judgewatch.review.shapes import AgendaItem, Note, Review
+from judgewatch.review.shapes import AgendaItem, Note, Review, ScoreRow
 from judgewatch_dashboard.widgets.address import url_of
-from judgewatch_dashboard.widgets.item_list import Item, item_list
+from judgewatch_dashboard.widgets.item_list import ListItem, item_list
 from judgewatch_dashboard.widgets.person import name_input, person
+from judgewatch_dashboard.widgets.plot import palette
 from judgewatch_dashboard.widgets.server import ask, calendar, settings
-from judgewatch_dashboard.widgets.text import md, page_of, state_badge
+from judgewatch_dashboard.widgets.text import md, md_link, page_of, state_badge, table
 
 _KINDS: list[Literal["action", "decision"]] = ["action", "decision"]
+
+_PAGE = 15
+_LONG_NAME = 24
 
 
 def agenda_part(review: Review) -> None:
@@ -26,7 +33,7 @@ def agenda_part(review: Review) -> None:
         _record(review, chosen)
 
 
-def _listed(item: AgendaItem) -> Item:
+def _listed(item: AgendaItem) -> ListItem:
     badge, behind = state_badge(item.status, alarm=item.tone == "alarm"), item.behind
     links = {
         "Chart": url_of(item.place.page, **item.place.parameters),
@@ -40,7 +47,7 @@ def _listed(item: AgendaItem) -> Item:
             until=behind.until,
         ),
     }
-    return Item(item.key, f"{badge} **{md(item.title)}**  \n{md(item.detail)}", links)
+    return ListItem(item.key, f"{badge} **{md(item.title)}**  \n{md(item.detail)}", links)
 
 
 def notes_part(review: Review) -> None:
@@ -106,3 +113,50 @@ def _record(review: Review, item: AgendaItem | None) -> None:
         st.error(md(error))
     else:
         st.rerun()
+
+
+def scorecard_part(review: Review) -> None:
+    st.subheader("Scorecard", anchor=False)
+    rows = review.scorecard
+    if len(rows) > _PAGE:
+        states = Counter(row.state for row in rows)
+        chosen = st.pills(
+            "Show only", list(states), format_func=lambda state: f"{state} ({states[state]})"
+        )
+        rows = [row for row in rows if chosen in (None, row.state)]
+    shown = page_of(rows, _PAGE, f"scorecard_{len(rows)}")
+    table([_cells(row, review) for row in shown], "The state and figures of each monitor")
+    st.caption(md(wording.scorecard_note(review, calendar())))
+
+
+def _breakable(name: str) -> str:
+    return re.sub(r"[._/]", "\\g<0>\u200b", name) if len(name) > _LONG_NAME else name
+
+
+def _unbroken(text: str) -> str:
+    return md(text).replace(" ", "\xa0") if len(text) <= _LONG_NAME else md(text)
+
+
+def _cells(row: ScoreRow, review: Review) -> dict[str, str]:
+    week, name = review.week, row.monitor
+    verdicts = url_of("verdicts", monitor=name, since=week.start, until=week.until)
+    labelled = url_of("human_agreement", monitor=name, since=review.labels_since, until=week.until)
+    chart = url_of(
+        "categories", monitor=name, since=week.start - timedelta(weeks=3), until=week.end
+    )
+    urls = {"Monitor": chart, "Verdicts": verdicts, "Block rate": verdicts}
+    urls |= dict.fromkeys(("Recall", "Misses", "False blocks"), labelled)
+    cells = {}
+    for column, (figure, note) in wording.score_cells(row, calendar()).items():
+        if column == "Monitor":  # A long name wraps, rather than all the figures beside it.
+            figure = _breakable(figure)
+        top = md_link(figure, urls[column]) if column in urls else _unbroken(figure)
+        below = f":small[{_unbroken(note)}]" if note else ""
+        if column == "Estimates cover":
+            top = f":small[{md(figure)}]" if figure else ""
+        elif column == "State":
+            top = state_badge(figure, alarm=row.tone == "alarm", fine=row.tone == "fine")
+        elif column == "Block rate" and not note:
+            below = f"![Daily block rate]({sparkline_url(row.trend, palette().line)})"
+        cells[column] = f"{top}  \n{below}"
+    return cells
