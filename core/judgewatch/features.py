@@ -4,8 +4,8 @@ from importlib import import_module
 
 from judgewatch.admin import upkeep
 from judgewatch.admin.retention.expiry import apply_retention
-from judgewatch.alerts.courier import deliver_alerts
-from judgewatch.alerts.watch import review_incidents, watch_the_checks
+from judgewatch.alerts.delivery import deliver_alerts
+from judgewatch.alerts.notifier import review_incidents, watch_the_checks
 from judgewatch.cluster import collecting
 from judgewatch.detection.engine import CHECK_SECONDS
 from judgewatch.health.clocks import follow_senders_clocks
@@ -29,7 +29,7 @@ FEATURES = {
     "bias": ["findings"],
     "incidents": ["backtest", "check", "deploy_gate", "detail", "lifecycle", "passed", "triage"],
     "monitors": ["rate_history", "view"],
-    "alerts": ["status", "watch"],
+    "alerts": ["delivery", "notifier"],
     "review": ["notes", "report", "weekly"],
     "health": ["summary"],
     "admin": ["backup.contents", "exports", "imports", "rereading", "retention.forgetting"],

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from judgewatch.admin.retention.expiry import expiry_steps
-from judgewatch.alerts.watch import review_incidents
+from judgewatch.alerts.notifier import review_incidents
 from judgewatch.incidents.check import run_check
 from judgewatch.model.batch import Batch, ParentRuling
 from judgewatch.model.calendar import now

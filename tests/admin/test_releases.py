@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from benchmarks.crashes import stored_items
-from judgewatch.alerts.watch import review_incidents
+from judgewatch.alerts.notifier import review_incidents
 from judgewatch.incidents.check import run_check
 from judgewatch.review import digest
 from judgewatch.runtime.workspace import Workspace

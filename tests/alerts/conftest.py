@@ -1,6 +1,6 @@
 import pytest
 
-from judgewatch.alerts import courier
+from judgewatch.alerts import delivery
 from tests.alerts.rig import CHAT, HOOK, PUBLIC_URL, Rig
 from tests.alerts.targets import Hook, Slack
 
@@ -34,6 +34,6 @@ def paced_rig(data, hook, slack):
 @pytest.fixture
 def rig(paced_rig, slack, monkeypatch):
     """The same without the second between requests."""
-    monkeypatch.setattr(courier, "SECONDS_BETWEEN_REQUESTS", 0)
+    monkeypatch.setattr(delivery, "SECONDS_BETWEEN_REQUESTS", 0)
     slack.seconds_between = 0
     return paced_rig

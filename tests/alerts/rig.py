@@ -2,9 +2,8 @@
 
 from datetime import timedelta
 
-from judgewatch.alerts.courier import Courier
-from judgewatch.alerts.sentinel import Sentinel
-from judgewatch.alerts.status import delivery_states
+from judgewatch.alerts.delivery import Dispatcher, delivery_states
+from judgewatch.alerts.notifier import Notifier
 from judgewatch.incidents.handling import record_action
 from judgewatch.model.calendar import now
 from judgewatch.model.handling import Action
@@ -67,14 +66,15 @@ class Rig:
         record_action(self.ws, incident, Action(verb=verb, by="reviewer-1", at=self.at, **fields))
 
     def review(self, *incidents):
-        self.ws.kept(Sentinel).review(incidents, self.at)
+        self.ws.kept(Notifier).review(incidents, self.at)
 
     def reasons(self, *incidents):
-        return self.ws.kept(Sentinel).preview(incidents, self.at).reasons
+        return self.ws.kept(Notifier).preview(incidents, self.at).reasons
 
     def deliver(self, rounds=4, seconds=2):
         for _ in range(rounds):
-            self.ws.kept(Courier).make_round(self.at, patience=30)
+            self.ws.kept(Dispatcher).answer_wait_seconds = 30
+            self.ws.kept(Dispatcher).send_due(self.at)
             self.at += timedelta(seconds=seconds)
 
     def see(self, *incidents):

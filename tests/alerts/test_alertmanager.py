@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from judgewatch.alerts.status import send_trial
+from judgewatch.alerts.delivery import send_trial
 from judgewatch.model.calendar import now
 from tests.alerts.programs import alertmanager
 from tests.alerts.rig import MINUTE

@@ -8,11 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgewatch.alerts.alert import Alert, Ending, Event
-from judgewatch.alerts.courier import Courier
-from judgewatch.alerts.mailbox import MOST_WAITING, Failure, Mailbox
-from judgewatch.alerts.outbox import queue_message
-from judgewatch.alerts.status import send_trial
+from judgewatch.alerts.delivery import Dispatcher, send_trial
+from judgewatch.alerts.outbox import MOST_WAITING, SendFailure, TargetQueue, queue_message
+from judgewatch.alerts.policy import Alert, Ending, Event
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UnavailableError, UsageError
 from judgewatch.store.state import Collection
@@ -88,11 +86,12 @@ def test_a_burst_is_grouped_and_stays_within_slacks_limits(paced_rig, slack):
 def test_a_target_that_hangs_holds_up_neither_others_nor_the_store(rig, hook, slack):
     hook.answering.clear()
     rig.review(rig.drop())
-    rig.ws.kept(Courier).make_round(rig.at, patience=0.01)
+    rig.ws.kept(Dispatcher).answer_wait_seconds = 0.01
+    rig.ws.kept(Dispatcher).send_due(rig.at)
     eventually(lambda: slack.accepted and hook.arrivals)
     rig.traffic("pii")
     rig.review(rig.drop(), rig.drop("d2", "pii"))
-    rig.ws.kept(Courier).make_round(rig.at, patience=0.01)
+    rig.ws.kept(Dispatcher).send_due(rig.at)
     assert (len(hook.arrivals), rig.state("hook").waiting) == (1, 2)
     hook.answering.set()
     eventually(lambda: rig.deliver(rounds=1) or not rig.state("hook").waiting)
@@ -151,7 +150,7 @@ def test_secrets_reach_the_target_and_nothing_else(rig, hook, monkeypatch, caplo
     assert "404" in caplog.text and "CHAT_URL does not hold" in seen[1].problem
     rig.restart()
     stored = b"".join(file.read_bytes() for file in rig.ws.folder.path.iterdir() if file.is_file())
-    records = rig.ws.state.collection("alert_mailbox", Mailbox).all()
+    records = rig.ws.state.collection("alert_mailbox", TargetQueue).all()
     assert "s3cr3t" not in f"{seen} {records} {caplog.text}" and b"s3cr3t" not in stored
 
 
@@ -184,13 +183,13 @@ def test_a_message_is_sent_once_for_its_key_across_restarts(rig, hook, slack):
     assert hook.story == [("2026-W12", "message"), ("2026-W13", "message")]
 
 
-def test_a_message_skips_pagers_unless_they_are_named(rig):
+def test_a_message_skips_pagers_and_a_trial_reaches_only_known_targets(rig):
     manager = '[alerts.targets.am]\nkind = "alertmanager"\nurl_env = "AM_URL"\n'
     rig.configure(HOOK, 'levels = "page"\n', CHAT, manager)
     assert queue_message(rig.ws, "a", "Title", [], None) == ["chat"]
-    assert queue_message(rig.ws, "b", "Title", [], None, ["am"]) == ["am"]
+    assert [trial.target for trial in send_trial(rig.ws, ("am",))] == ["am"]
     with pytest.raises(UsageError, match="Choose from: hook, chat, am"):
-        queue_message(rig.ws, "c", "Title", [], None, ["chta"])
+        send_trial(rig.ws, ("chta",))
 
 
 def alert(id):
@@ -198,30 +197,30 @@ def alert(id):
 
 
 def test_the_queue_is_bounded_in_size_and_age_and_counts_what_it_drops():
-    mailbox = Mailbox()
+    queue = TargetQueue()
     for number in range(MOST_WAITING + 3):
-        mailbox.add(Event(id=str(number), status="message", alert=alert("m"), at=MONDAY))
-    assert (mailbox.waiting[0].id, mailbox.dropped) == ("3", 3)
-    mailbox.follow({"open": alert("open")}, {}, MONDAY, chat=False)
-    mailbox.expire(MONDAY + timedelta(days=8))
-    assert [event.alert.id for event in mailbox.waiting] == ["open"]
+        queue.add(Event(id=str(number), status="message", alert=alert("m"), at=MONDAY))
+    assert (queue.waiting[0].id, queue.dropped) == ("3", 3)
+    queue.follow({"open": alert("open")}, {}, MONDAY, chat=False)
+    queue.expire(MONDAY + timedelta(days=8))
+    assert [event.alert.id for event in queue.waiting] == ["open"]
 
 
 @given(st.lists(st.tuples(st.sets(st.sampled_from("abc")), st.booleans(), st.integers(1, 3))))
 def test_whatever_fails_a_target_hears_openings_and_endings_in_turn(steps):
-    mailbox, heard, at = Mailbox(), [], MONDAY
+    queue, heard, at = TargetQueue(), [], MONDAY
     endings = dict.fromkeys("abc", Ending("recovered"))
     expected, before = [], set()
     for firing, is_up, most in [*steps, *[(set(), True, 3)] * (6 * len(steps))]:
         at += timedelta(minutes=1)
-        mailbox.follow({key: alert(key) for key in firing}, endings, at, chat=False)
+        queue.follow({key: alert(key) for key in firing}, endings, at, chat=False)
         expected += [(key, "firing" if key in firing else "resolved") for key in firing ^ before]
-        before, group = firing, mailbox.next_group(most)
+        before, group = firing, queue.next_group(most)
         if is_up:
             heard += group
-            mailbox.succeeded(group, at)
+            queue.succeeded(group, at)
         else:
-            mailbox.failed(group, Failure("down"), at)
+            queue.failed(group, SendFailure("down"), at)
     for key in "abc":
         told = [event.status for event in heard if event.alert.id == key]
         assert told == [status for one, status in expected if one == key]

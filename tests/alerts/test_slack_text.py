@@ -4,8 +4,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgewatch.alerts.alert import Alert, Event
-from judgewatch.alerts.formats.slack import MOST_EVENTS, slack_body
+from judgewatch.alerts.formats import MOST_EVENTS, slack_body
+from judgewatch.alerts.policy import Alert, Event
 from judgewatch.model.incident import Cause
 from judgewatch.settings.schema import Settings
 from tests.alerts.targets import control_sequences, invalid_for_slack, shown, text_objects

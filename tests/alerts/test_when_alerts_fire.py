@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from judgewatch.alerts.sentinel import Sentinel
+from judgewatch.alerts.notifier import Notifier
 from judgewatch.model.batch import Batch, Notice
 from judgewatch.model.incident import Cause
 from tests.alerts.rig import CHAT, HOOK, MINUTE, Rig
@@ -268,7 +268,7 @@ def test_muting_all_its_incidents_ends_the_pipeline_alert_without_claiming_recov
 def test_the_servers_own_downtime_pages_nobody(rig, hook, back_before_the_first_check):
     rig.traffic("pii")
     rig.ws.serving = True
-    rig.ws.kept(Sentinel).started_at = rig.began
+    rig.ws.kept(Notifier).started_at = rig.began
     rig.at += MINUTE / 2
     silences = rig.silence("safety"), rig.silence("pii")
     if not back_before_the_first_check:
@@ -293,7 +293,7 @@ def test_a_restart_does_not_end_the_pipeline_alert(rig, hook):
 def test_a_check_that_has_stopped_is_an_alert_until_it_runs_again(rig, hook):
     def check_after(minutes, checked_at):
         rig.at += minutes * MINUTE
-        rig.ws.kept(Sentinel).note_last_check(checked_at, rig.at)
+        rig.ws.kept(Notifier).note_last_check(checked_at, rig.at)
         rig.deliver()
 
     rig.see()
@@ -301,7 +301,7 @@ def test_a_check_that_has_stopped_is_an_alert_until_it_runs_again(rig, hook):
     assert hook.story == []
     check_after(10, rig.began)
     rig.restart()
-    rig.ws.kept(Sentinel).started_at = rig.at
+    rig.ws.kept(Notifier).started_at = rig.at
     check_after(1, None)
     assert hook.story == [("stalled", "firing")]
     rig.review()

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from judgewatch.admin.retention.expiry import apply_retention
-from judgewatch.alerts.history import is_history
+from judgewatch.alerts.assessment import is_history
 from judgewatch.health.summary import data_health
 from judgewatch.model.scope import EVERYTHING
 from judgewatch.store.clocks import Clocks

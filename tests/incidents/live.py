@@ -8,9 +8,8 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from judgewatch.alerts import courier
-from judgewatch.alerts.sentinel import Sentinel
-from judgewatch.alerts.watch import review_incidents
+from judgewatch.alerts import delivery
+from judgewatch.alerts.notifier import Notifier, review_incidents
 from judgewatch.incidents.check import run_check
 from judgewatch.incidents.lifecycle import incidents
 from judgewatch.model import calendar
@@ -62,7 +61,7 @@ class Live:
         self.ws = Workspace(Folder(self.data))
         self.ws.serving = True
         self.ws.cache.clock = lambda: self.at.timestamp()
-        self.ws.kept(Sentinel)
+        self.ws.kept(Notifier)
 
     def restart(self):
         self.ws.close()
@@ -85,7 +84,7 @@ class Live:
         run_check(self.ws)
         review_incidents(self.ws)
         for _ in range(3):  # A request holds messages of one status.
-            courier.deliver_alerts(self.ws)
+            delivery.deliver_alerts(self.ws)
 
     def incidents(self, **scope):
         return incidents(self.ws, Scope(**scope))
@@ -100,7 +99,7 @@ def live_copy(history, data):
     live, real_now = Live(shutil.copytree(history, data), Hook()), calendar.now
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOOK_URL", live.hook.url)
-        patch.setattr(courier, "SECONDS_BETWEEN_REQUESTS", 0)
+        patch.setattr(delivery, "SECONDS_BETWEEN_REQUESTS", 0)
         for name, module in list(sys.modules.items()):
             if name.startswith("judgewatch") and vars(module).get("now") is real_now:
                 patch.setattr(module, "now", lambda: live.at)

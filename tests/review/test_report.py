@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
-from judgewatch.alerts.status import delivery_states
+from judgewatch.alerts.delivery import delivery_states
 from judgewatch.model.text import inert_markdown
 from judgewatch.review.digest import last_due, send_digest
 from judgewatch.runtime.folder import Folder

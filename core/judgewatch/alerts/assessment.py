@@ -4,22 +4,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from judgewatch.alerts.alert import Alert, Ending
-from judgewatch.alerts.history import is_history
-from judgewatch.alerts.pipeline import Outage, follow_outage
-from judgewatch.alerts.policy import Facts, Reason, decide
+from judgewatch.alerts.outage import Outage, follow_outage
+from judgewatch.alerts.policy import Alert, AlertFacts, Ending, Reason, decide
+from judgewatch.alerts.queries import on_time_span
 from judgewatch.alerts.wording import incident_alert, pipeline_alert, pipeline_recovery
 from judgewatch.causes.baselines import handlings
 from judgewatch.model.incident import Incident
+from judgewatch.model.scope import Scope
+from judgewatch.rates.rates import rates
 from judgewatch.runtime.workspace import Workspace
 
 RECONNECT_TIME = timedelta(seconds=90)
 _SILENCED = ("closed", "muted")
-_HISTORY_STANDS_FOR = timedelta(minutes=1)
+_HISTORY_RECHECKED_AFTER = timedelta(minutes=1)
+
+_WEEK = timedelta(days=8)  # With a day to spare, for monitors that run weekly.
+_ENOUGH_LIVE_TRAFFIC = timedelta(minutes=30)
 
 
 @dataclass(frozen=True)
-class Memory:
+class AlertState:
     """What one assessment leaves for the next, also across a restart."""
 
     firing: dict[str, Alert] = field(default_factory=dict)
@@ -31,7 +35,7 @@ class Memory:
 
 @dataclass(frozen=True)
 class Assessment:
-    memory: Memory
+    memory: AlertState
     endings: dict[str, Ending]
     reasons: dict[str, Reason]  # For each open incident.
 
@@ -39,7 +43,7 @@ class Assessment:
 def assess(
     ws: Workspace,
     incidents: Sequence[Incident],
-    before: Memory,
+    before: AlertState,
     at: datetime,
     started_at: datetime | None = None,
 ) -> Assessment:
@@ -67,7 +71,7 @@ def assess(
     for key, name in monitors.items():
         monitor = settings.monitor(settings.monitor_name(name))
         incident = known.get(key)
-        facts = Facts(
+        facts = AlertFacts(
             incident=incident,
             at=at,
             was_firing=key in before.firing,
@@ -98,20 +102,20 @@ def assess(
         key: fired[key] for key, end in endings.items() if key in fired and not end.is_final
     }
     return Assessment(
-        Memory(firing, live, history, outage, silenced),
+        AlertState(firing, live, history, outage, silenced),
         endings,
         {one.id: reasons[one.id] for one in still_open},
     )
 
 
 def _history_among(
-    ws: Workspace, incidents: Sequence[Incident], before: Memory, at: datetime
+    ws: Workspace, incidents: Sequence[Incident], before: AlertState, at: datetime
 ) -> dict[str, datetime]:
     """Asked again now and then, because live traffic may come to show the same fault."""
     history = {}
     for incident in incidents:
         judged_at = before.history.get(incident.id)
-        if judged_at and at - judged_at < _HISTORY_STANDS_FOR:
+        if judged_at and at - judged_at < _HISTORY_RECHECKED_AFTER:
             history[incident.id] = judged_at
         elif is_history(ws, incident, at):
             history[incident.id] = at
@@ -132,3 +136,42 @@ def _end_of(outage: Outage, alert: Alert, reasons: Mapping[str, Reason], ws: Wor
     if holding:
         return Ending(holding[0], ended)
     return Ending("closed", ended, is_final=outage.ended_at is not None)
+
+
+def is_history(ws: Workspace, incident: Incident, at: datetime) -> bool:
+    """Whether an open incident was found only in loaded history, and is not happening now.
+
+    History that ends in a fault leaves it open, and any history ends in silence. Neither is news.
+    """
+    scope = Scope(
+        monitor=(incident.monitor,), service=(incident.service,) if incident.service else ()
+    )
+    delay = timedelta(minutes=ws.settings.alerts.max_delay_minutes)
+    if incident.traits.is_silence:
+        # A file ends without anything having stopped, however recent it is.
+        before = scope.during(incident.started_at - _WEEK, incident.detected_at)
+        return on_time_span(ws.verdicts, before, delay, imported=False) is None
+    if not incident.traits.is_of_traffic:
+        # It rests on labels, which come days after their verdicts.
+        lately = on_time_span(ws.verdicts, scope.during(at - _WEEK, None), delay, imported=True)
+        return lately is None or at - incident.detected_at > _WEEK
+    live = on_time_span(ws.verdicts, scope.during(incident.started_at, None), delay, imported=True)
+    if live is None:
+        return True
+    first, last = live
+    if first <= incident.detected_at:
+        return False
+    is_enough = last - first >= min(_ENOUGH_LIVE_TRAFFIC, delay / 2)
+    return not (is_enough and _still_shows(ws, incident, scope.during(first, None)))
+
+
+def _still_shows(ws: Workspace, incident: Incident, scope: Scope) -> bool:
+    """Whether the rate in scope is nearer the incident's level than the usual one, or past it."""
+    expected, observed = incident.expected_rate, incident.observed_rate
+    if expected is None or observed is None:
+        return True
+    row = next((row for row in rates(ws, scope) if row.category == incident.category), None)
+    if row is None:
+        return False
+    rate = row.block_rate if incident.traits.measure == "block_rate" else row.unchecked_rate
+    return rate is not None and abs(rate - observed) <= abs(rate - expected)

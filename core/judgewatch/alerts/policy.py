@@ -1,12 +1,14 @@
-"""Whether an incident should be firing, and why. Pure: no clock, store or network."""
+"""Alerts and their events, and the rule for whether one fires. Pure: no clock or store."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from judgewatch.incidents.wording import WITHDRAWN
+from judgewatch.model.estimate import Estimate
 from judgewatch.model.handling import Handling
-from judgewatch.model.incident import Incident, Level
+from judgewatch.model.incident import Cause, Incident, Level
+from judgewatch.settings.alerts import Severity
 
 Reason = Literal[
     "open",
@@ -41,9 +43,11 @@ EXPLANATIONS: dict[Reason, str] = {
 # People who silenced an alert need no chat message that says so.
 BY_A_PERSON: frozenset[Reason] = frozenset({"closed", "muted", "retired", "level_none", "rerouted"})
 
+Status = Literal["firing", "resolved", "message", "test"]
+
 
 @dataclass(frozen=True, kw_only=True)
-class Facts:
+class AlertFacts:
     incident: Incident | None  # None: it was firing, and detection no longer lists it.
     at: datetime
     was_firing: bool = False
@@ -56,7 +60,7 @@ class Facts:
     in_outage: bool = False
 
 
-def decide(facts: Facts) -> Reason:
+def decide(facts: AlertFacts) -> Reason:
     """The first reason that holds. Only "open" fires."""
     incident, handling = facts.incident, facts.handling
     is_over = incident is None or incident.resolved_at is not None
@@ -79,3 +83,45 @@ def decide(facts: Facts) -> Reason:
         "pipeline": is_new_silence and facts.in_outage,
     }
     return next((reason for reason, holds in reasons.items() if holds), "open")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alert:
+    id: str  # The incident's id, where there is one.
+    kind: str  # The incident's kind, or pipeline, stalled, message or test.
+    title: str
+    lines: tuple[str, ...]
+    level: Severity | None = None
+    link: str | None = None
+    monitor: str | None = None
+    category: str | None = None
+    service: str | None = None
+    owner: str | None = None
+    runbook: str | None = None
+    started_at: datetime | None = None
+    detected_at: datetime | None = None
+    resolved_at: datetime | None = None
+    expected_rate: float | None = None
+    observed_rate: float | None = None
+    missing_blocks: Estimate | None = None
+    cause: Cause | None = None
+    targets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Ending:
+    reason: Reason
+    alert: Alert | None = None  # With the final figures, where there are any.
+    is_final: bool = True  # False: a person silenced it, and the fault goes on.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """One thing to tell one target."""
+
+    id: str  # The same on every attempt, so that a receiver can drop a repeat.
+    status: Status
+    alert: Alert
+    at: datetime
+    fired_at: datetime | None = None  # For an ending: when the alert began to fire.
+    reason: Reason | None = None

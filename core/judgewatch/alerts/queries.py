@@ -10,7 +10,7 @@ from judgewatch.store.tables import verdicts
 from judgewatch.store.verdicts import VerdictStore
 
 
-def prompt_span(
+def on_time_span(
     store: VerdictStore, scope: Scope, max_delay: timedelta, *, imported: bool
 ) -> tuple[datetime, datetime] | None:
     """The first and last time among verdicts stored within `max_delay` of their own time."""

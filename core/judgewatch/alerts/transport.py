@@ -13,7 +13,7 @@ from functools import cache
 
 import httpx
 
-from judgewatch.alerts.mailbox import Failure
+from judgewatch.alerts.outbox import SendFailure
 from judgewatch.model.calendar import now
 from judgewatch.settings.alerts import Target
 
@@ -51,10 +51,10 @@ def missing_setup(target: Target) -> str | None:
     return None
 
 
-def post(target: Target, body: object) -> Failure | None:
+def post(target: Target, body: object) -> SendFailure | None:
     url, problem = _url(target), missing_setup(target)
     if problem or url is None:
-        return Failure(problem or "")
+        return SendFailure(problem or "")
     headers = {"User-Agent": "judgewatch"}
     if token := _secret(target.token_env):
         headers["Authorization"] = f"Bearer {token}"
@@ -67,7 +67,7 @@ def post(target: Target, body: object) -> Failure | None:
         ):
             return None if response.is_success else _refusal(response)
     except Exception as error:
-        return Failure(_unreachable(error))
+        return SendFailure(_unreachable(error))
     finally:
         _posting.reset(posting)
 
@@ -95,11 +95,11 @@ def _url(target: Target) -> httpx.URL | None:
     return url
 
 
-def _refusal(response: httpx.Response) -> Failure:
+def _refusal(response: httpx.Response) -> SendFailure:
     status = response.status_code
     start = next(response.iter_bytes(), b"")[:100].decode("ascii", "replace").strip()
     code = f" ({start})" if start in _SLACK_CODES else ""
-    return Failure(
+    return SendFailure(
         f"It answered {status}{code}. {_ADVICE.get(status, '')}".strip(),
         retry_after=_seconds(response.headers.get("Retry-After", "")),
         blames_message=status in _BLAME_THE_MESSAGE,

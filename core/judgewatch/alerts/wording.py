@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import datetime
 from urllib.parse import urlencode
 
-from judgewatch.alerts.alert import Alert
-from judgewatch.alerts.pipeline import Outage
+from judgewatch.alerts.outage import Outage
+from judgewatch.alerts.policy import Alert
 from judgewatch.incidents.wording import headline
 from judgewatch.model.incident import Incident
 from judgewatch.model.text import counted, percent

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from judgewatch.alerts.status import delivery_states
+from judgewatch.alerts.delivery import delivery_states
 from judgewatch.cluster.status import cluster_status
 from judgewatch.health.summary import Counted, data_health
 from judgewatch.incidents.check import detection_status

@@ -6,8 +6,8 @@ from typing import Any
 
 import streamlit as st
 
+from judgewatch.alerts.notifier import alert_decisions
 from judgewatch.alerts.policy import EXPLANATIONS
-from judgewatch.alerts.watch import alert_decisions
 from judgewatch.incidents.triage import Handled, act_on_incident
 from judgewatch.incidents.wording import deed
 from judgewatch.model.calendar import now

@@ -10,8 +10,8 @@ from typing import get_args
 from prometheus_client.core import Metric
 from starlette.routing import Route
 
-from judgewatch.alerts.sentinel import Sentinel
-from judgewatch.alerts.status import delivery_states
+from judgewatch.alerts.delivery import delivery_states
+from judgewatch.alerts.notifier import Notifier
 from judgewatch.cluster.status import cluster_status
 from judgewatch.features import ROUTINES
 from judgewatch.incidents.check import detection_status, monitor_states
@@ -171,8 +171,8 @@ class _Collector:
         )
 
     def _incidents(self) -> Iterator[Metric]:
-        sentinel = self._ws.kept(Sentinel)
-        if (found := sentinel.open_incidents) is not None:
+        notifier = self._ws.kept(Notifier)
+        if (found := notifier.open_incidents) is not None:
             kinds = Counter(dict.fromkeys(get_args(IncidentKind), 0))
             kinds.update(incident.kind for incident in found)
             yield family(
@@ -186,7 +186,7 @@ class _Collector:
             "1 for each alert that fires, after mutes, levels and grouping.",
             (
                 ([alert.id, alert.level, *(getattr(alert, name) for name in _ALERT_LABELS)], 1)
-                for alert in sentinel.firing.values()
+                for alert in notifier.firing.values()
             ),
             ["incident", "severity", *_ALERT_LABELS],
         )

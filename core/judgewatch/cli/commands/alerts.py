@@ -2,8 +2,8 @@
 
 import click
 
-from judgewatch.alerts.status import delivery_states, send_trial
-from judgewatch.alerts.watch import alert_decisions
+from judgewatch.alerts.delivery import delivery_states, send_trial
+from judgewatch.alerts.notifier import alert_decisions
 from judgewatch.cli.options import Session, json_option, with_session
 from judgewatch.cli.output import print_json, print_table, say
 from judgewatch.runtime.workspace import context

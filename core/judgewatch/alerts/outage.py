@@ -1,4 +1,4 @@
-"""Tells all monitors going silent at once from each doing so by itself."""
+"""Detects a pipeline outage: all monitors go silent at once, and one alert covers them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
