@@ -13,10 +13,15 @@ import pandas as pd
 from benchmarks.detection import harder, scenarios
 from benchmarks.detection.scenarios import HOURS, START, WARM_UP
 from judgewatch.detection.stats.arrays import DAY, WEEK
-from judgewatch.detection.stats.outlook import Outlook, expected_total, healthy_range, outlook
+from judgewatch.detection.stats.day_forecast import (
+    DayForecast,
+    expected_interval,
+    expected_total,
+    forecast_day,
+)
+from judgewatch.detection.stats.liveness import WHOLE, Hours, Liveness, Policy
 from judgewatch.detection.stats.scan import DOWN, threshold
 from judgewatch.detection.stats.tracker import HISTORY, Counts, Tracker
-from judgewatch.detection.stats.vitals import WHOLE, Hours, Policy, Vitals
 from judgewatch.settings.detection import DEFAULT_FALSE_ALARMS
 
 FIRST = int(START.timestamp() // 3600)
@@ -32,24 +37,24 @@ def healthy(module, seed: int, each: int) -> Counts:
     return Counts(FIRST, trials, hits)
 
 
-def run(counts: Counts, false_alarms: float) -> tuple[Tracker, list[Outlook]]:
+def run(counts: Counts, false_alarms: float) -> tuple[Tracker, list[DayForecast]]:
     tracker = Tracker.starting(FIRST, len(counts.trials))
     tracker.false_alarms = false_alarms
-    rows, outlooks = np.arange(len(counts.trials)), []
+    rows, forecasts = np.arange(len(counts.trials)), []
     for day in range(FIRST, FIRST + HOURS, DAY):
         tracker.refit(counts)
         trials = counts.between(rows, day - WEEK, day + DAY)[0]
-        outlooks.append(outlook(tracker.baseline, trials, day, LIMIT))
+        forecasts.append(forecast_day(tracker.baseline, trials, day, LIMIT))
         tracker.advance(counts, day + DAY)
-    return tracker, outlooks
+    return tracker, forecasts
 
 
-def expected(counts: Counts, outlooks: list[Outlook], row: int, start: int, end: int):
+def expected(counts: Counts, forecasts: list[DayForecast], row: int, start: int, end: int):
     rate, variance = (
-        np.concatenate([getattr(day, name)[row] for day in outlooks])[start:end].astype(float)
+        np.concatenate([getattr(day, name)[row] for day in forecasts])[start:end].astype(float)
         for name in ("rate", "variance")
     )
-    dispersion = outlooks[start // DAY].dispersion[row]
+    dispersion = forecasts[start // DAY].dispersion[row]
     return expected_total(counts.trials[row, start:end], rate, variance, dispersion)
 
 
@@ -62,7 +67,7 @@ def sensitivity(counts: Counts) -> None:
 
 
 def band(counts: Counts, rng: np.random.Generator) -> None:
-    tracker, outlooks = run(counts, DEFAULT_FALSE_ALARMS)
+    tracker, forecasts = run(counts, DEFAULT_FALSE_ALARMS)
     no_wave = [
         r for r, past in enumerate(tracker.episodes) if all(e.direction == DOWN for e in past)
     ]
@@ -73,8 +78,8 @@ def band(counts: Counts, rng: np.random.Generator) -> None:
                 (HOURS - WARM_UP) // length, 2, replace=False
             ):
                 if trials := counts.trials[row, start : start + length].sum():
-                    total = expected(counts, outlooks, row, start, start + length)
-                    low, high = healthy_range(*total, trials)
+                    total = expected(counts, forecasts, row, start, start + length)
+                    low, high = expected_interval(*total, trials)
                     inside.append(
                         low <= counts.hits[row, start : start + length].sum() / trials <= high
                     )
@@ -85,18 +90,18 @@ def halving(counts: Counts, rng: np.random.Generator) -> None:
     onsets = rng.integers(WARM_UP, HOURS - WEEK, len(counts.trials))
     after = np.arange(HOURS) >= onsets[:, None]
     left = np.where(after, rng.binomial(counts.hits.astype(int), 0.5), counts.hits)
-    tracker, outlooks = run(Counts(FIRST, counts.trials, left), DEFAULT_FALSE_ALARMS)
+    tracker, forecasts = run(Counts(FIRST, counts.trials, left), DEFAULT_FALSE_ALARMS)
     stated, taken, covered = [], [], []
     for row, onset in enumerate(onsets):
         drops = [e for e in tracker.episodes[row] if e.direction == DOWN]
         drop = min(
             (e for e in drops if e.detected > FIRST + onset), key=lambda e: e.detected, default=None
         )
-        stated.append(outlooks[onset // DAY].halving[row])
+        stated.append(forecasts[onset // DAY].halving[row])
         taken.append(drop.detected - FIRST - onset if drop else np.inf)
         if drop:
             hours = slice(drop.began - FIRST, min(drop.detected - FIRST + DAY, HOURS))
-            mean, variance = expected(counts, outlooks, row, hours.start, hours.stop)
+            mean, variance = expected(counts, forecasts, row, hours.start, hours.stop)
             covered.append(abs(counts.hits[row, hours].sum() - mean) <= 1.96 * variance**0.5)
     table = pd.DataFrame({"stated": stated, "taken": taken})
     table["within twice that"] = table.taken <= 2 * table.stated.clip(upper=WEEK / 2)
@@ -118,11 +123,11 @@ def silence(counts: Counts, rng: np.random.Generator) -> None:
             first=FIRST, verdicts=volume, volume={WHOLE: volume}, failures={},
             trials=volume, hits=volume, weight=volume,
         )  # fmt: skip
-        vitals = Vitals()
+        liveness = Liveness()
         for day in range(FIRST, FIRST + HOURS, DAY):
-            vitals.refit(hours, day - HISTORY, day, policy)
-            vitals.judge_hours(hours, day, day + DAY, policy)
-        seen = [e.detected - FIRST for e in vitals.pulses[WHOLE].episodes]
+            liveness.refit(hours, day - HISTORY, day, policy)
+            liveness.judge_hours(hours, day, day + DAY, policy)
+        seen = [e.detected - FIRST for e in liveness.heartbeats[WHOLE].episodes]
         false += sum(WARM_UP < at <= stop for at in seen)
         delays.append(min((at - stop for at in seen if at > stop), default=np.inf))
     weeks = len(counts.trials) * (HOURS - 3.5 * DAY - WARM_UP) / WEEK

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from judgewatch.detection.engine import engine_for
+from judgewatch.detection.engine import detector_for
 from judgewatch.incidents import check as status
 from judgewatch.model.batch import Batch
 from judgewatch.model.errors import UnavailableError
@@ -89,7 +89,7 @@ def test_a_detection_loop_that_has_stopped_shows_as_stale(rig, scrape, monkeypat
     assert metric("check_stale") == [0] and checked >= rig.began.timestamp()
 
     monkeypatch.setattr(status, "now", lambda: rig.began + 10 * MINUTE)
-    with engine_for(rig.ws, Scope())._lock:  # As a check that hangs would hold it.
+    with detector_for(rig.ws, Scope())._lock:  # As a check that hangs would hold it.
         metric = scrape()
     assert metric("check_stale") == [1] and metric("last_check_timestamp_seconds") == [checked]
 

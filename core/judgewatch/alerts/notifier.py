@@ -10,7 +10,7 @@ from judgewatch.alerts.assessment import AlertState, Assessment, assess
 from judgewatch.alerts.outbox import Outbox
 from judgewatch.alerts.policy import EXPLANATIONS, Alert, Ending, Reason
 from judgewatch.alerts.wording import STALLED, incident_alert, stalled_alert, stalled_recovery
-from judgewatch.detection.engine import Check, engine_for
+from judgewatch.detection.engine import CheckResult, detector_for
 from judgewatch.incidents.check import checked_until
 from judgewatch.incidents.lifecycle import incidents
 from judgewatch.model.calendar import now
@@ -47,7 +47,7 @@ class Notifier:
         self.started_at = now()
         self.reviewed_at: datetime | None = None
         self.open_incidents: Sequence[Incident] | None = None  # As of `reviewed_at`.
-        self.reviewed_check: Check | None = None
+        self.reviewed_check: CheckResult | None = None
         self.rests_until = 0.0
 
     @property
@@ -106,13 +106,13 @@ def _worth_saving(memory: AlertState) -> object:
 
 
 def review_incidents(ws: Workspace) -> None:
-    notifier, engine, began = ws.kept(Notifier), engine_for(ws, Scope()), time.monotonic()
-    if began < notifier.rests_until and engine.latest is notifier.reviewed_check:
+    notifier, detector, began = ws.kept(Notifier), detector_for(ws, Scope()), time.monotonic()
+    if began < notifier.rests_until and detector.latest is notifier.reviewed_check:
         return
     notifier.review(incidents(ws, Scope()), now())
     worked = time.monotonic() - began
     notifier.rests_until = began + min(worked * _REST_PER_SECOND_OF_WORK, _LONGEST_REST_SECONDS)
-    notifier.reviewed_check = engine.latest
+    notifier.reviewed_check = detector.latest
 
 
 def watch_the_checks(ws: Workspace) -> None:

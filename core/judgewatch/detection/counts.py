@@ -8,11 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from judgewatch.detection.epoch import HOUR_SECONDS, at_hour
 from judgewatch.detection.queries import hourly_counts, minute_counts
-from judgewatch.detection.stats.arrays import DAY, Floats, Ints, running_total
-from judgewatch.detection.stats.collapse import HOUR
-from judgewatch.detection.stats.vitals import WHOLE, Hours, Minutes
+from judgewatch.detection.stats.arrays import (
+    DAY,
+    HOUR_SECONDS,
+    Floats,
+    Ints,
+    at_hour,
+    running_total,
+)
+from judgewatch.detection.stats.limits import HOUR
+from judgewatch.detection.stats.liveness import WHOLE, Hours, Minutes
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.runtime.workspace import Workspace

@@ -1,17 +1,16 @@
-"""What could be seen in each series? One that cannot be judged must not pass for healthy."""
+"""Says how soon a fault would show in each series, or why the series cannot be judged."""
 
 import math
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
-from judgewatch.detection.engine import Check, checked, judged_at, watched_monitors
-from judgewatch.detection.epoch import HOUR_SECONDS, hour_of
+from judgewatch.detection.engine import CheckResult, checked, judged_at, watched_monitors
 from judgewatch.detection.queries import newest_times
 from judgewatch.detection.signals import is_silent
 from judgewatch.detection.state import MonitorState
-from judgewatch.detection.stats.arrays import DAY, WEEK
-from judgewatch.detection.stats.vitals import WHOLE
+from judgewatch.detection.stats.arrays import DAY, HOUR_SECONDS, WEEK, hour_of
+from judgewatch.detection.stats.liveness import WHOLE
 from judgewatch.model.incident import AsOf
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
@@ -60,7 +59,9 @@ def series_watch(ws: Workspace, scope: Scope) -> list[SeriesWatch]:
     return rows
 
 
-def _recent(ws: Workspace, check: Check, at: AsOf) -> tuple[dict[str, datetime], dict[str, bool]]:
+def _recent(
+    ws: Workspace, check: CheckResult, at: AsOf
+) -> tuple[dict[str, datetime], dict[str, bool]]:
     """Each monitor's newest verdict and, if it sent any in the last week, whether it decides."""
 
     def compute() -> tuple[dict[str, datetime], dict[str, bool]]:
@@ -76,7 +77,7 @@ def _recent(ws: Workspace, check: Check, at: AsOf) -> tuple[dict[str, datetime],
 
 
 def _as_a_whole(
-    ws: Workspace, check: Check, row: SeriesWatch, at: AsOf, deciding: bool | None
+    ws: Workspace, check: CheckResult, row: SeriesWatch, at: AsOf, deciding: bool | None
 ) -> SeriesWatch:
     if deciding is None or is_silent(check, row.monitor, at):
         last = ws.settings.calendar.say(row.last_seen or at.moment)
@@ -88,15 +89,15 @@ def _as_a_whole(
 
 
 def _each_series(state: MonitorState, whole: SeriesWatch, hour: int) -> list[SeriesWatch]:
-    outlook = state.outlooks.get(hour // DAY * DAY)
-    pulse = state.vitals.pulses.get(WHOLE)
+    forecast = state.forecasts.get(hour // DAY * DAY)
+    heartbeat = state.liveness.heartbeats.get(WHOLE)
     rows = []
     for row, (category, born) in enumerate(zip(state.categories, state.born, strict=True)):
         if born > hour:
             continue
-        age = hour - max(born, pulse.born if pulse else hour)
+        age = hour - max(born, heartbeat.born if heartbeat else hour)
         halving = (
-            float(outlook.halving[row]) if outlook and row < len(outlook.halving) else math.inf
+            float(forecast.halving[row]) if forecast and row < len(forecast.halving) else math.inf
         )
         own = replace(whole, category=category)
         rows.append(_judged(own, age, halving) if whole.state == "watched" else own)

@@ -13,13 +13,19 @@ from datetime import datetime, timedelta
 import pandas as pd
 
 from judgewatch.causes.baselines import accepted_levels, excluded_windows
-from judgewatch.detection import checkpoints
-from judgewatch.detection.checkpoints import Checkpoint, Checkpoints, is_worth_keeping
-from judgewatch.detection.epoch import HOUR_SECONDS, at_hour, hour_of
 from judgewatch.detection.queries import daily_checksums
 from judgewatch.detection.replay import replay
-from judgewatch.detection.state import MonitorState, Rules, rules_for
-from judgewatch.detection.stats.arrays import DAY
+from judgewatch.detection.state import (
+    Checkpoint,
+    Checkpoints,
+    MonitorState,
+    Rules,
+    is_worth_keeping,
+    load_checkpoints,
+    rules_for,
+    save_checkpoints,
+)
+from judgewatch.detection.stats.arrays import DAY, HOUR_SECONDS, at_hour, hour_of
 from judgewatch.model.handling import AcceptedLevel, ExcludedWindow
 from judgewatch.model.incident import AsOf
 from judgewatch.model.scope import Scope
@@ -41,14 +47,14 @@ Checksums = dict[str, dict[int, int]]  # By monitor, then by the day's first hou
 
 
 @dataclass(frozen=True)
-class Decisions:
+class CheckInputs:
     settings: Settings
     windows: list[ExcludedWindow]
     accepted: list[AcceptedLevel]
 
 
 @dataclass(frozen=True, eq=False)
-class Check:
+class CheckResult:
     """The outcome of one check. Nothing in it is changed afterwards."""
 
     scope: Scope
@@ -56,7 +62,7 @@ class Check:
     states: dict[str, MonitorState]
     rules: dict[str, Rules]
     checksums: Checksums
-    decisions: Decisions
+    decisions: CheckInputs
     revision: int
     rewrites: int
     finished: float  # By the cache's clock.
@@ -70,7 +76,7 @@ def _stamp(days: dict[int, int], rules: Rules, hour: int) -> str:
     return stable_id(sum(value for day, value in days.items() if day < hour), rules.before(hour))
 
 
-class Engine:
+class Detector:
     """Detection for one choice of environments. With `settings`, it is a trial of them."""
 
     def __init__(self, ws: Workspace, scope: Scope, settings: Settings | None = None) -> None:
@@ -80,12 +86,12 @@ class Engine:
         self._lock = threading.Lock()
         self._checkpoints: Checkpoints | None = None
         self._held_production = False
-        self.latest: Check | None = None
+        self.latest: CheckResult | None = None
 
-    def check(self, until: datetime, *, afresh: bool = False) -> Check:
+    def check(self, until: datetime, *, afresh: bool = False) -> CheckResult:
         """A check that reaches `until`; under `serve`, one as old as any cached answer will do."""
         ws = self._ws
-        decided = Decisions(self._trial or ws.settings, excluded_windows(ws), accepted_levels(ws))
+        decided = CheckInputs(self._trial or ws.settings, excluded_windows(ws), accepted_levels(ws))
         # Under `serve`, nobody waits for a check that is under way.
         if not afresh and (latest := self._reusable(until, decided, self._lock.locked())):
             return latest
@@ -99,7 +105,7 @@ class Engine:
                 note_lag()
             return self.latest
 
-    def _reusable(self, until: datetime, decided: Decisions, busy: bool) -> Check | None:
+    def _reusable(self, until: datetime, decided: CheckInputs, busy: bool) -> CheckResult | None:
         latest, ws = self.latest, self._ws
         if not latest or latest.rewrites != ws.verdicts.rewrites or latest.decisions != decided:
             return None
@@ -115,7 +121,7 @@ class Engine:
         note_lag(age)
         return latest
 
-    def _run(self, until: datetime, decided: Decisions) -> Check:
+    def _run(self, until: datetime, decided: CheckInputs) -> CheckResult:
         ws = self._ws
         revision, rewrites = ws.verdicts.revision, ws.verdicts.rewrites
         today = hour_of(until) // DAY * DAY
@@ -132,7 +138,7 @@ class Engine:
             for name in checksums
         }
         if self._checkpoints is None:
-            self._checkpoints = checkpoints.load(self._file) if self._file else {}
+            self._checkpoints = load_checkpoints(self._file) if self._file else {}
         kept = {
             name: [
                 one
@@ -161,8 +167,8 @@ class Engine:
             for name, saved in kept.items()
         }
         if self._file and has_news:
-            checkpoints.save(self._file, self._checkpoints)
-        return Check(
+            save_checkpoints(self._file, self._checkpoints)
+        return CheckResult(
             self._scope,
             until,
             states,
@@ -213,22 +219,22 @@ def _groups(
                 group, series = {}, 0
 
 
-class _Engines:
+class _Detectors:
     def __init__(self, ws: Workspace) -> None:
-        self.main = Engine(ws, Scope())
-        self.others: dict[tuple[str, ...], Engine] = {}
+        self.main = Detector(ws, Scope())
+        self.others: dict[tuple[str, ...], Detector] = {}
         self.lock = threading.Lock()
 
 
-def engine_for(ws: Workspace, scope: Scope) -> Engine:
+def detector_for(ws: Workspace, scope: Scope) -> Detector:
     """Only the environment chooses the traffic that is watched. Other filters choose incidents."""
-    engines, key = ws.kept(_Engines), tuple(sorted(set(scope.environment)))
+    detectors, key = ws.kept(_Detectors), tuple(sorted(set(scope.environment)))
     if not key:
-        return engines.main
-    with engines.lock:
-        engine = engines.others.pop(key, None) or Engine(ws, Scope(environment=key))
-        engines.others = dict([*engines.others.items(), (key, engine)][-_OTHER_ENVIRONMENTS:])
-    return engine
+        return detectors.main
+    with detectors.lock:
+        detector = detectors.others.pop(key, None) or Detector(ws, Scope(environment=key))
+        detectors.others = dict([*detectors.others.items(), (key, detector)][-_OTHER_ENVIRONMENTS:])
+    return detector
 
 
 @operation
@@ -254,12 +260,12 @@ def newest_verdict(ws: Workspace, scope: Scope) -> datetime | None:
     return span[1] if span else None
 
 
-def checked(ws: Workspace, scope: Scope, at: AsOf) -> tuple[Check, AsOf]:
+def checked(ws: Workspace, scope: Scope, at: AsOf) -> tuple[CheckResult, AsOf]:
     """A check, and the moment that it can speak for: under `serve` it may be a little old."""
-    check = engine_for(ws, scope).check(at.horizon)
+    check = detector_for(ws, scope).check(at.horizon)
     return check, AsOf(min(at.moment, check.until), min(at.horizon, check.until))
 
 
-def watched_monitors(ws: Workspace, scope: Scope, check: Check) -> list[str]:
+def watched_monitors(ws: Workspace, scope: Scope, check: CheckResult) -> list[str]:
     wanted = {ws.settings.monitor_name(name) for name in scope.monitor}
     return [name for name in sorted(check.states) if not wanted or name in wanted]

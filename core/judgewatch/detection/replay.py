@@ -1,4 +1,4 @@
-"""Takes monitors from one moment to a later one. A cold start and a routine check both use it."""
+"""Advances monitors through their counts, for both a cold start and a routine check."""
 
 import math
 from collections.abc import Callable
@@ -7,12 +7,11 @@ from datetime import datetime
 import numpy as np
 
 from judgewatch.detection.counts import MinuteReader, MonitorCounts, read_hours
-from judgewatch.detection.epoch import hour_of
 from judgewatch.detection.state import MonitorState, Rules
-from judgewatch.detection.stats.arrays import DAY, WEEK, span
+from judgewatch.detection.stats.arrays import DAY, WEEK, hour_of, span
 from judgewatch.detection.stats.baseline import Baseline
-from judgewatch.detection.stats.collapse import HOUR
-from judgewatch.detection.stats.outlook import outlook
+from judgewatch.detection.stats.day_forecast import forecast_day
+from judgewatch.detection.stats.limits import HOUR
 from judgewatch.detection.stats.scan import LOOK_BACK, threshold
 from judgewatch.detection.stats.tracker import HISTORY, Counts, Tracker
 from judgewatch.model.scope import Scope
@@ -89,7 +88,7 @@ class _Stretch:
         for name, state in self._states.items():
             if not state.fitted and self._heard(name, midnight - WEEK, midnight):
                 hours, policy = self._counts[name].hours, self._rules[name].policy
-                state.vitals.refit(hours, midnight - HISTORY, midnight, policy)
+                state.liveness.refit(hours, midnight - HISTORY, midnight, policy)
             state.fitted = True
         self._hand_back_baselines()
 
@@ -97,7 +96,7 @@ class _Stretch:
         end = min(midnight + DAY, hour_of(until))
         begun = min(midnight + DAY, end + 1)  # With the hour that is under way.
         awake = [name for name in self._states if self._heard(name, midnight - HISTORY, begun)]
-        self._note_outlooks(
+        self._note_forecasts(
             midnight, end, [n for n in awake if self._heard(n, midnight - WEEK, begun)]
         )
         self._tracker.advance(self._rates, end)
@@ -108,13 +107,13 @@ class _Stretch:
                 self._counts[name].hours,
                 self._rules[name].policy,
             )
-            by_minute = last_minute > midnight * HOUR and state.vitals.needs_minutes(
+            by_minute = last_minute > midnight * HOUR and state.liveness.needs_minutes(
                 hours, midnight, begun
             )
-            state.vitals.judge_hours(hours, midnight, end, policy)
+            state.liveness.judge_hours(hours, midnight, end, policy)
             if by_minute:
                 day = minutes.day(name, midnight)
-                state.vitals.judge_minutes(day, hours, state.baseline, last_minute, policy)
+                state.liveness.judge_minutes(day, hours, state.baseline, last_minute, policy)
         for state in self._states.values():
             state.hour, state.fitted = end, end == midnight
         self._hand_back_baselines()
@@ -123,16 +122,16 @@ class _Stretch:
         hours = self._counts[monitor].hours
         return bool(hours.verdicts[span(start, end, hours.first)].any())
 
-    def _note_outlooks(self, midnight: int, end: int, monitors: list[str]) -> None:
+    def _note_forecasts(self, midnight: int, end: int, monitors: list[str]) -> None:
         if not monitors:
             return
         rows = np.arange(len(self._tracker.episodes))
         trials = self._rates.between(rows, midnight - WEEK, midnight + DAY)[0]
         trials[:, WEEK + end - midnight :] = 0
         limit = threshold(self._tracker.false_alarms)
-        everyone = outlook(self._tracker.baseline, trials, midnight, limit)
+        everyone = forecast_day(self._tracker.baseline, trials, midnight, limit)
         for name in monitors:
-            self._states[name].outlooks[midnight] = everyone.take(self._rows[name])
+            self._states[name].forecasts[midnight] = everyone.take(self._rows[name])
 
     def _hand_back_baselines(self) -> None:
         for name, rows in self._rows.items():

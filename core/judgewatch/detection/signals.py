@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
-from judgewatch.detection.engine import Check
-from judgewatch.detection.epoch import at_hour, at_minute
+from judgewatch.detection.engine import CheckResult
 from judgewatch.detection.state import MonitorState, accepted_categories
+from judgewatch.detection.stats.arrays import at_hour, at_minute
 from judgewatch.detection.stats.episodes import Episode
 from judgewatch.detection.stats.scan import DOWN
 from judgewatch.model.incident import AsOf, IncidentKind
 
-Source = Literal["rate", "floor", "dry", "errors", "undecided", "pulse", "quiet"]
+Source = Literal["rate", "floor", "dry", "errors", "undecided", "heartbeat", "quiet"]
 _KINDS: dict[str, tuple[IncidentKind, Source]] = {
     "floor": ("drop", "floor"),
     "dry": ("drop", "dry"),
@@ -126,7 +126,7 @@ def _settled(earlier: Signal, new: Signal) -> bool:
     return earlier.accepted and earlier.resolved is not None and new.began >= earlier.resolved
 
 
-def faults(check: Check, monitor: str, as_of: AsOf) -> list[Fault]:
+def faults(check: CheckResult, monitor: str, as_of: AsOf) -> list[Fault]:
     """A fault that has resolved stays resolved: whatever is detected later is a new one."""
     found = (
         _accepted(check, monitor, one, as_of) for one in _signals(check.states[monitor], as_of)
@@ -151,13 +151,13 @@ def faults(check: Check, monitor: str, as_of: AsOf) -> list[Fault]:
     return grouped
 
 
-def is_silent(check: Check, monitor: str, as_of: AsOf) -> bool:
+def is_silent(check: CheckResult, monitor: str, as_of: AsOf) -> bool:
     """By its verdicts alone, whatever was done about the incident."""
     found = [one for one in _signals(check.states[monitor], as_of) if one.kind == "silent"]
     return any(not (one.service or one.resolved) for one in _due(check, found, as_of))
 
 
-def _due(check: Check, signals: list[Signal], as_of: AsOf) -> list[Signal]:
+def _due(check: CheckResult, signals: list[Signal], as_of: AsOf) -> list[Signal]:
     patience = timedelta(minutes=check.decisions.settings.detection.silence_minutes)
     return sorted(_own_silences(signals, as_of, patience), key=_order)
 
@@ -171,10 +171,10 @@ def _signals(state: MonitorState, as_of: AsOf) -> Iterator[Signal]:
         for episode in episodes:
             kind: IncidentKind = "drop" if episode.direction == DOWN else "spike"
             yield from _known(episode, as_of, kind, "rate", category=category)
-    for service, pulse in state.vitals.pulses.items():
-        for episode in pulse.episodes:
-            yield from _known(episode, as_of, "silent", "pulse", service=service or None)
-    for by_minute, found in ((False, state.vitals.by_hour), (True, state.vitals.by_minute)):
+    for service, heartbeat in state.liveness.heartbeats.items():
+        for episode in heartbeat.episodes:
+            yield from _known(episode, as_of, "silent", "heartbeat", service=service or None)
+    for by_minute, found in ((False, state.liveness.by_hour), (True, state.liveness.by_minute)):
         for name, episodes in found.items():
             for episode in episodes:
                 yield from _known(episode, as_of, *_KINDS[name], by_minute=by_minute)
@@ -214,7 +214,7 @@ def _known(
     )
 
 
-def _accepted(check: Check, monitor: str, signal: Signal, as_of: AsOf) -> Signal:
+def _accepted(check: CheckResult, monitor: str, signal: Signal, as_of: AsOf) -> Signal:
     """End a signal at the moment someone accepted its level, not at the detector's next step."""
     rename = check.decisions.settings.monitor(monitor).category_name
     for level in check.decisions.accepted:

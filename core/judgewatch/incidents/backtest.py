@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
-from judgewatch.detection.engine import Check, Engine, checked, judged_at, watched_monitors
-from judgewatch.detection.epoch import hour_of
+from judgewatch.detection.engine import CheckResult, Detector, checked, judged_at, watched_monitors
 from judgewatch.detection.findings import findings_in
-from judgewatch.detection.stats.arrays import DAY, WEEK
+from judgewatch.detection.stats.arrays import DAY, WEEK, hour_of
 from judgewatch.incidents.lifecycle import as_incidents
 from judgewatch.model.errors import UsageError
 from judgewatch.model.incident import Incident
@@ -41,7 +40,7 @@ def backtest(ws: Workspace, scope: Scope, false_alarms: tuple[float, ...] = ()) 
     weeks = _series_weeks(ws, scope, real, hour_of(at.horizon))
     found = {in_force: findings_in(ws, scope, real, at)}
     for level in set(levels) - {in_force}:
-        check = Engine(ws, real.scope.only(*scope.monitor), trials[level]).check(at.horizon)
+        check = Detector(ws, real.scope.only(*scope.monitor), trials[level]).check(at.horizon)
         found[level] = findings_in(ws, scope, replace(check, scope=real.scope), at)
     return [
         Backtest(
@@ -69,11 +68,11 @@ def _with(settings: Settings, false_alarms: float) -> Settings:
     return settings.model_copy(update={"detection": detection})
 
 
-def _series_weeks(ws: Workspace, scope: Scope, check: Check, end: int) -> float:
+def _series_weeks(ws: Workspace, scope: Scope, check: CheckResult, end: int) -> float:
     start = hour_of(scope.since) if scope.since else 0
     hours = sum(
-        int((outlook.learned > 0).sum()) * max(min(day + DAY, end) - max(day, start), 0)
+        int((forecast.learned > 0).sum()) * max(min(day + DAY, end) - max(day, start), 0)
         for monitor in watched_monitors(ws, scope, check)
-        for day, outlook in check.states[monitor].outlooks.items()
+        for day, forecast in check.states[monitor].forecasts.items()
     )
     return hours / WEEK

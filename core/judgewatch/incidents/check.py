@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from judgewatch.detection.coverage import State, series_watch
-from judgewatch.detection.engine import CHECK_SECONDS, engine_for, newest_verdict
+from judgewatch.detection.engine import CHECK_SECONDS, detector_for, newest_verdict
 from judgewatch.incidents.lifecycle import incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
@@ -54,7 +54,7 @@ def run_check(ws: Workspace) -> None:
     """Also lists the incidents, so that pages find their causes ready."""
     progress = ws.kept(_Progress)
     started = time.monotonic()
-    check = engine_for(ws, Scope()).check(ws.verdicts.judged_until(), afresh=True)
+    check = detector_for(ws, Scope()).check(ws.verdicts.judged_until(), afresh=True)
     incidents(ws, Scope())
     watches = series_watch(ws, Scope())
     progress.states = {one.monitor: one.state for one in watches if one.category is None}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from judgewatch.detection.engine import engine_for
+from judgewatch.detection.engine import detector_for
 from judgewatch.detection.queries import newest_times
 from judgewatch.incidents.lifecycle import incidents_as_of
 from judgewatch.model.calendar import now
@@ -30,7 +30,7 @@ def gate(ws: Workspace, scope: Scope) -> Gate:
     if scope.until and scope.until < now():
         raise UsageError("The gate judges as of now, so it takes no --until in the past.")
     present = ws.verdicts.judged_until()
-    engine_for(ws, scope).check(present, afresh=True)
+    detector_for(ws, scope).check(present, afresh=True)
     found = incidents_as_of(ws, scope.during(scope.since, None), AsOf(present, present))
     reasons = [
         f"Open {one.kind} incident {one.id} on {one.monitor}"

@@ -1,5 +1,7 @@
-"""Small array tools that the detectors share."""
+"""Array tools that the detectors share, and their time axis: hours from the Unix epoch."""
 
+import math
+from datetime import UTC, datetime
 from typing import TypeVar
 
 import numpy as np
@@ -13,6 +15,8 @@ Values = TypeVar("Values", Floats, Flags)
 DAY = 24
 WEEK = 7 * DAY
 TINY = 1e-12
+
+HOUR_SECONDS = 3600
 
 
 def expit(odds: Floats) -> Floats:
@@ -97,3 +101,20 @@ def repeat(cycle: Floats, hours: int) -> Floats:
 def span(begin: int, end: int, first: int) -> slice:
     """The columns of periods `begin` to `end`, where column 0 is period `first`."""
     return slice(max(begin - first, 0), max(end - first, 0))
+
+
+def hour_of(moment: datetime) -> int:
+    return int(moment.timestamp() // HOUR_SECONDS)
+
+
+def hour_after(moment: datetime) -> int:
+    """The first whole hour at or after a moment."""
+    return math.ceil(moment.timestamp() / HOUR_SECONDS)
+
+
+def at_hour(hour: int) -> datetime:
+    return datetime.fromtimestamp(hour * HOUR_SECONDS, UTC)
+
+
+def at_minute(minute: int) -> datetime:
+    return datetime.fromtimestamp(minute * 60, UTC)

@@ -1,4 +1,4 @@
-"""What a healthy series looks like: its pattern, its noise and its usual volume."""
+"""Fits a healthy series' pattern, noise and usual volume, leaving out untypical hours."""
 
 from dataclasses import dataclass, fields
 from typing import Self
@@ -14,14 +14,16 @@ from judgewatch.detection.stats.arrays import (
     effective_trials,
     expit,
     fold,
+    log_odds,
+    median,
+    middle_values,
     ratio,
     repeat,
     signed_deviance,
+    sum_around,
 )
-from judgewatch.detection.stats.decline import fit_decline
-from judgewatch.detection.stats.healthy_range import believable_range
+from judgewatch.detection.stats.healthy_range import fit_decline, healthy_range
 from judgewatch.detection.stats.noise import SCALES, WINDOWS, fit_noise
-from judgewatch.detection.stats.outliers import hourly_spread, untypical
 from judgewatch.detection.stats.pattern import WEEKLY_WIDTHS, fit_pattern
 from judgewatch.detection.stats.volume import departures, fit_slopes, fit_volume, following
 
@@ -29,13 +31,17 @@ _NORMAL_EXTREME = 2.9  # The mean of the largest 1% of |z| under normal noise.
 _WEEKLY = ("odds", "floor", "ceiling", "variance", "volume")
 _BY_WINDOW = ("dispersion", "carry", "caution")
 
+_WAVE_HOURS = 5
+_LEAST_WAVE = 0.4  # In log-odds: about one and a half times the usual rate.
+_MEDIAN_GAP = 0.954  # The median of |a - b| for two standard normal draws.
+
 
 @dataclass(frozen=True)
 class Baseline:
     """One row a series. Weekly columns are hours since the Unix epoch, modulo 168."""
 
     odds: Floats  # The expected log-odds of a block.
-    floor: Floats  # The lowest and highest log-odds that the history makes believable.
+    floor: Floats  # The lowest and highest log-odds that the history makes plausible.
     ceiling: Floats
     variance: Floats  # Of the log-odds in one hour, beyond chance.
     volume: Floats  # log(1 + the usual number of verdicts).
@@ -99,9 +105,7 @@ def fit_baseline(trials: Floats, hits: Floats, first_hour: Ints) -> Baseline:
     dispersion = np.maximum(dispersion, by_chance)
     weighed = np.stack([worth * ratio(hits, trials), worth * rate, worth])
     decline = fit_decline(weighed * typical)
-    floor, ceiling = believable_range(
-        pattern.odds, weighed, typical, dispersion, decline, first_hour
-    )
+    floor, ceiling = healthy_range(pattern.odds, weighed, typical, dispersion, decline, first_hour)
     # The level and the noise itself are only estimates.
     dispersion *= (1 + WINDOWS / (count + 1) * (1 - carry)) * (1 + 10 / (count + 1))
     slots = (np.arange(WEEK) - first_hour) % WEEK
@@ -174,3 +178,47 @@ def _tail(scores: Floats, plentiful: Flags, dispersion: Floats) -> Floats:
     wanted = np.maximum(plentiful.sum(axis=1, keepdims=True) // 100, 2)
     extreme = (sizes * (np.arange(12) < wanted)).sum(axis=1, keepdims=True) / wanted
     return np.asarray(np.clip(extreme / np.sqrt(dispersion) / _NORMAL_EXTREME, 1, 3))
+
+
+def hourly_spread(trials: Floats, hits: Floats) -> Floats:
+    """A first, robust guess at the variance of an hour's log-odds beyond chance."""
+    seen = trials > 0
+    chance = median(_sampling_variance(trials, hits), seen)
+    return np.maximum(_spread(log_odds(hits, trials), seen) - chance, 0)[:, None]
+
+
+def untypical(trials: Floats, hits: Floats) -> Flags:
+    """Compare each hour with the same hour of the other weeks.
+
+    Where two weeks disagree the lower one is believed: waves go up, and believing a wave would
+    make the return to normal look like a drop.
+    """
+    seen, hours = trials > 0, trials.shape[1]
+    near_trials = sum_around(trials, _WAVE_HOURS, circular=False)
+    near_hits = sum_around(hits, _WAVE_HOURS, circular=False)
+    odds = log_odds(near_hits, near_trials)
+    weeks_seen = fold(seen, WEEK).sum(axis=1)
+    weekly = middle_values(fold(odds, WEEK), fold(seen, WEEK))[0]
+    daily = repeat(median(fold(odds, DAY), fold(seen, DAY)), WEEK)
+    gap = odds - repeat(np.where(weeks_seen > 1, weekly, np.minimum(weekly, daily)), hours)
+    variance = np.maximum(_spread(odds, seen)[:, None], _sampling_variance(near_trials, near_hits))
+    limit = np.maximum(5 * np.sqrt(variance), _LEAST_WAVE)
+    odd = (gap > limit) | ((gap < -limit) & repeat(weeks_seen > 2, hours))
+    # Noise takes parts of a wave under the limit, so its flanks need only half as much.
+    near = sum_around((odd & seen).astype(float), 13, circular=False) > 0.5
+    return np.asarray(near & (np.abs(gap) > limit / 2))
+
+
+def _sampling_variance(trials: Floats, hits: Floats) -> Floats:
+    return 1 / (hits + 0.5) + 1 / (np.maximum(trials - hits, 0) + 0.5)
+
+
+def _spread(odds: Floats, seen: Flags) -> Floats:
+    """The variance of an hour, from how it differs a day or a week later, whichever is less."""
+    least = np.full(len(odds), np.inf)
+    for lag in (DAY, WEEK):
+        if lag < odds.shape[1]:
+            both = seen[:, lag:] & seen[:, :-lag]
+            gap = median(np.abs(odds[:, lag:] - odds[:, :-lag]), both)
+            least = np.where(both.sum(axis=1) >= DAY, np.minimum(least, gap), least)
+    return np.where(np.isfinite(least), (least / _MEDIAN_GAP) ** 2, 0.2**2)

@@ -1,4 +1,4 @@
-"""How far a healthy series strays from its pattern, over an hour and over days.
+"""Estimates how far a healthy series strays from its pattern, over an hour and over days.
 
 The residuals' variance at eight time scales (Haar wavelets; Percival 1995, Biometrika 82) is
 weighed against a grid of models: white noise, plus noise that lingers for hours, plus a drift

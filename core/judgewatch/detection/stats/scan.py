@@ -42,7 +42,7 @@ _SURGE_HOURS = 12
 
 @dataclass(frozen=True)
 class Forecast:
-    """For each series and hour: the expected log-odds, their believable range, their variance."""
+    """For each series and hour: the expected log-odds, their healthy range, their variance."""
 
     odds: Floats
     floor: Floats

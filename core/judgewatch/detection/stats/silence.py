@@ -24,7 +24,7 @@ _FIRST_HOURS = 3
 
 
 @dataclass
-class Pulse:
+class Heartbeat:
     """The state of one stream. Hours count from the Unix epoch."""
 
     born: int
@@ -40,7 +40,7 @@ class Pulse:
     last_seen: int | None = None
     weight: float = 1.0  # The sampling weight of the verdicts last seen.
 
-    def copy(self) -> "Pulse":
+    def copy(self) -> "Heartbeat":
         return replace(self, episodes=list(self.episodes))
 
     @property

@@ -1,4 +1,4 @@
-"""What the detector expected of each series on one day, and what it could have seen."""
+"""Each series' expected rate for one day, and how soon a halving would show."""
 
 import math
 from dataclasses import dataclass
@@ -27,12 +27,12 @@ from judgewatch.detection.stats.scan import (
     weight_of_fall,
 )
 
-Compact = NDArray[np.float32]  # An outlook is kept for every day of every series.
+Compact = NDArray[np.float32]  # An forecast is kept for every day of every series.
 _ONSETS = np.arange(0, WEEK, 7)  # Each hour of the day once, spread over the week.
 
 
 @dataclass(frozen=True)
-class Outlook:
+class DayForecast:
     """One row a series."""
 
     rate: Compact  # For each hour of the day; NaN without a baseline.
@@ -41,11 +41,11 @@ class Outlook:
     learned: Compact  # The hours that the baseline rests on.
     halving: Compact  # The median hours until a halving would be flagged; inf beyond a week.
 
-    def take(self, rows: slice) -> "Outlook":
-        return Outlook(*(values[rows].copy() for values in vars(self).values()))
+    def take(self, rows: slice) -> "DayForecast":
+        return DayForecast(*(values[rows].copy() for values in vars(self).values()))
 
 
-def outlook(baseline: Baseline, trials: Floats, midnight: int, limit: float) -> Outlook:
+def forecast_day(baseline: Baseline, trials: Floats, midnight: int, limit: float) -> DayForecast:
     """`trials` covers the week before `midnight` and the day after, with 0 for hours to come."""
     today = forecast(baseline, trials[:, WEEK:], midnight)
     ready = baseline.hours > 0
@@ -58,7 +58,7 @@ def outlook(baseline: Baseline, trials: Floats, midnight: int, limit: float) -> 
             ready[:, 0], hours_to_see_halving(baseline, trials[:, :WEEK], midnight, limit), np.inf
         ),
     )
-    return Outlook(*(values.astype(np.float32) for values in parts))
+    return DayForecast(*(values.astype(np.float32) for values in parts))
 
 
 def hours_to_see_halving(baseline: Baseline, last_week: Floats, now: int, limit: float) -> Floats:
@@ -101,7 +101,7 @@ def expected_total(
     )
 
 
-def healthy_range(expected: float, variance: float, trials: float) -> tuple[float, float]:
+def expected_interval(expected: float, variance: float, trials: float) -> tuple[float, float]:
     """The rates that hold 95% of healthy outcomes. On the arcsine scale, small counts fit too."""
     rate = min(max(expected / trials, 1e-12), 1 - 1e-12)
     centre = math.asin(math.sqrt(rate))

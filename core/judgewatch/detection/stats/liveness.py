@@ -1,4 +1,4 @@
-"""Everything that is watched about one monitor, apart from the tracker's rates."""
+"""Watches one monitor for silences, unchecked traffic, its floor, and minute-level collapses."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -16,18 +16,21 @@ from judgewatch.detection.stats.arrays import (
     span,
 )
 from judgewatch.detection.stats.baseline import Baseline
-from judgewatch.detection.stats.collapse import DRY_WINDOWS, HOUR, collapse_limit, worst_lull
 from judgewatch.detection.stats.episodes import Episode
-from judgewatch.detection.stats.limits import follow_limit
-from judgewatch.detection.stats.scan import threshold
-from judgewatch.detection.stats.silence import Pulse
-from judgewatch.detection.stats.unchecked import (
+from judgewatch.detection.stats.limits import (
     BY_HOUR,
     BY_MINUTE,
+    DRY_WINDOWS,
+    HOUR,
+    collapse_limit,
     floor_limit,
+    follow_limit,
     unchecked_limit,
     usual_share,
+    worst_lull,
 )
+from judgewatch.detection.stats.scan import threshold
+from judgewatch.detection.stats.silence import Heartbeat
 
 WHOLE = ""  # Stands for the whole monitor among its services.
 _LULL_DAYS = 8  # So that a weekly job is a precedent.
@@ -77,18 +80,18 @@ class Minutes:
 
 
 @dataclass
-class Vitals:
+class Liveness:
     """Silences, unchecked traffic, the floor, and the checks that run by the minute."""
 
-    pulses: dict[str, Pulse] = field(default_factory=dict)
+    heartbeats: dict[str, Heartbeat] = field(default_factory=dict)
     usual_failures: dict[str, float] = field(default_factory=dict)
     by_hour: dict[str, list[Episode]] = field(default_factory=dict)
     by_minute: dict[str, list[Episode]] = field(default_factory=dict)
     lulls: tuple[tuple[float, float], ...] = ()  # Each recent day's worst, in blocks and verdicts.
 
-    def copy(self) -> "Vitals":
-        return Vitals(
-            {name: pulse.copy() for name, pulse in self.pulses.items()},
+    def copy(self) -> "Liveness":
+        return Liveness(
+            {name: heartbeat.copy() for name, heartbeat in self.heartbeats.items()},
             dict(self.usual_failures),
             {name: list(past) for name, past in self.by_hour.items()},
             {name: list(past) for name, past in self.by_minute.items()},
@@ -100,15 +103,17 @@ class Vitals:
         allowed = np.ones(end - start, dtype=bool)
         for begin, until in policy.excluded:
             allowed[span(begin, until, start)] = False
-        for name, pulse in self.pulses.items():
+        for name, heartbeat in self.heartbeats.items():
             accepted = [hour for who, hour in policy.accepted_silences if who in (name, WHOLE)]
-            usable = _ordinary(pulse.episodes, accepted, start, end)
+            usable = _ordinary(heartbeat.episodes, accepted, start, end)
             if usable is not None:
                 # A first quiet weekend is flagged, but once it has ended it is all that is known.
-                lived = allowed & (np.arange(start, end) >= pulse.born)
+                lived = allowed & (np.arange(start, end) >= heartbeat.born)
                 vouched = (usable & lived).reshape(-1, WEEK).any(axis=0)
-                usable |= ~np.tile(vouched, len(usable) // WEEK) & (end - pulse.born <= 2 * WEEK)
-                pulse.refit(hours.cut(hours.volume[name], start, end), usable & allowed, start)
+                usable |= ~np.tile(vouched, len(usable) // WEEK) & (
+                    end - heartbeat.born <= 2 * WEEK
+                )
+                heartbeat.refit(hours.cut(hours.volume[name], start, end), usable & allowed, start)
         verdicts = hours.cut(hours.verdicts, start, end)
         for name, failed in hours.failures.items():
             usable = _ordinary(self.by_hour.get(name, []), policy.accepted_errors, start, end)
@@ -125,10 +130,12 @@ class Vitals:
         )
         for name, volume in hours.volume.items():
             today = hours.cut(volume, now, end)
-            if name not in self.pulses and today.any():
-                self.pulses[name] = Pulse(now + int(np.argmax(today > 0)), patient=name != WHOLE)
-            if name in self.pulses:
-                self.pulses[name].advance(today, sampled, now, needed)
+            if name not in self.heartbeats and today.any():
+                self.heartbeats[name] = Heartbeat(
+                    now + int(np.argmax(today > 0)), patient=name != WHOLE
+                )
+            if name in self.heartbeats:
+                self.heartbeats[name].advance(today, sampled, now, needed)
         verdicts = hours.cut(hours.verdicts, start, end)
         if not verdicts[WEEK:].any():
             return
@@ -146,11 +153,15 @@ class Vitals:
             follow_limit(self.by_hour.setdefault("floor", []), limit, now)
 
     def needs_minutes(self, hours: Hours, now: int, end: int) -> bool:
-        pulse = self.pulses.get(WHOLE)
+        heartbeat = self.heartbeats.get(WHOLE)
         return bool(
             hours.cut(hours.failures["errors"], now - 1, end).any()
             or hours.cut(hours.verdicts, now - 1, end).max() >= _BUSY
-            or (pulse is not None and not pulse.is_silent and (pulse.usual >= _BUSY).any())
+            or (
+                heartbeat is not None
+                and not heartbeat.is_silent
+                and (heartbeat.usual >= _BUSY).any()
+            )
             or (
                 any(map(_is_open, self.by_minute.values()))
                 and hours.cut(hours.verdicts, now, end).any()
@@ -190,10 +201,10 @@ class Vitals:
                 blocked[kept], (decided * rate)[kept], start, DRY_WINDOWS, needed, worst_dry, most
             )
             follow_limit(self.by_minute.setdefault("dry", []), limit, now)
-        if len(quiet_windows) and (pulse := self.pulses.get(WHOLE)):
+        if len(quiet_windows) and (heartbeat := self.heartbeats.get(WHOLE)):
             # On a slow day, such as a holiday, no more is due than came in the hour before.
             lately = hours.cut(hours.verdicts, clock[0] - 1, clock[-1])
-            due = np.repeat(np.minimum(np.nan_to_num(pulse.usual[clock % WEEK]), lately), HOUR)
+            due = np.repeat(np.minimum(np.nan_to_num(heartbeat.usual[clock % WEEK]), lately), HOUR)
             due *= held / HOUR
             limit = collapse_limit(verdicts, due[kept], start, quiet_windows, needed, worst_quiet)
             # Any sign of life ends a silence.
@@ -211,7 +222,7 @@ class Vitals:
                 end = (episode.resolved or 10**12) // HOUR + 1
                 calm[span(episode.began // HOUR, end, minutes.first)] = False
         # A stream's first hour is empty until it begins.
-        calm[span(0, self.pulses[WHOLE].born + 1, minutes.first)] = False
+        calm[span(0, self.heartbeats[WHOLE].born + 1, minutes.first)] = False
         if (minutes.verdicts.reshape(-1, HOUR).any(axis=1) & calm).sum() >= 3:
             kept = np.repeat(calm, HOUR).astype(float)
             dry = worst_lull(blocked * kept, decided * kept, DRY_WINDOWS)
