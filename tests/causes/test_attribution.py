@@ -9,15 +9,14 @@ from scipy.stats import nbinom
 
 from benchmarks.cause_scenarios import DIMENSIONS, STORIES, simulate
 from judgewatch.causes.stats.attribution import DROP, RISE, attribute
-from judgewatch.causes.stats.baseline import excess_variance
-from judgewatch.causes.stats.counts import Column, Counts
-from judgewatch.causes.stats.likelihood import Likelihood
-from judgewatch.causes.stats.suspects import Deploy
+from judgewatch.causes.stats.baseline import Column, RowCounts, excess_variance
+from judgewatch.causes.stats.ranking import Likelihood
+from judgewatch.causes.stats.suspects import DeployMark
 
 
 def counts_of(time, hits, trials, unchecked=None, **columns):
     time, hits, trials = (np.asarray(values, float) for values in (time, hits, trials))
-    return Counts(
+    return RowCounts(
         time=time,
         hits=hits,
         trials=trials,
@@ -74,7 +73,7 @@ def test_most_simulated_incidents_get_their_cause_and_no_fault_is_excused():
             rows.errors,
             **{dimension: rows[dimension] for dimension in DIMENSIONS},
         )
-        deploys = [Deploy(*deploy, np.ones(len(rows), bool)) for deploy in story.deploys]
+        deploys = [DeployMark(*deploy, np.ones(len(rows), bool)) for deploy in story.deploys]
         kind = attribute(counts, story.onset, DROP, deploys).kind
         assert kind != "traffic_mix" or story.truth == "traffic_mix", name
         results[kind == story.truth] += 1
@@ -94,6 +93,6 @@ def test_ragged_counts_give_an_answer_without_any_undefined_arithmetic(rows, ons
     time, hits, misses, unchecked, *values = zip(*rows, strict=True)
     columns = dict(zip(("category", "service", "judge_version", "caller"), values, strict=True))
     counts = counts_of(time, hits, np.add(hits, misses), unchecked, **columns)
-    deploy = Deploy("v", onset / 4 + 1, np.ones(len(rows), bool))
+    deploy = DeployMark("v", onset / 4 + 1, np.ones(len(rows), bool))
     found = attribute(counts, onset / 4, direction, [deploy])
     assert found.split is None or 0 <= found.split.at_this_mix <= 1

@@ -1,4 +1,4 @@
-"""What the team has said about baselines: levels that it accepted, and windows to leave out."""
+"""Stores what shapes baselines: incidents' handling, accepted levels and excluded windows."""
 
 from dataclasses import replace
 from datetime import datetime

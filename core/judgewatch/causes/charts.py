@@ -5,7 +5,7 @@ from collections.abc import Callable
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from judgewatch.causes.comparison import Comparison
+from judgewatch.causes.comparison import Breakdown
 from judgewatch.causes.wording import named
 from judgewatch.chart_style import LIGHT, Palette, chart_text, styled
 from judgewatch.model.text import percent, percent_range
@@ -13,7 +13,7 @@ from judgewatch.model.text import percent, percent_range
 _ROOM_FOR_LABELS = 1.3
 
 
-def before_after_chart(comparison: Comparison, palette: Palette = LIGHT) -> go.Figure:
+def before_after_chart(comparison: Breakdown, palette: Palette = LIGHT) -> go.Figure:
     rows = comparison.rows
     is_volume = comparison.measure == "Verdicts an hour"
     figure = make_subplots(
@@ -70,7 +70,7 @@ def before_after_chart(comparison: Comparison, palette: Palette = LIGHT) -> go.F
     return styled(figure, 100 + 58 * len(rows))
 
 
-def _label(comparison: Comparison, value: str) -> str:
+def _label(comparison: Breakdown, value: str) -> str:
     if comparison.dimension == "caller":
         return named("caller", (value,))
     return "All traffic" if comparison.values == 1 else value

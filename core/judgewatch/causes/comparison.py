@@ -7,8 +7,7 @@ from typing import Literal
 import numpy as np
 
 from judgewatch.causes.stats.attribution import Attribution
-from judgewatch.causes.stats.baseline import LEAD_HOURS, Baseline
-from judgewatch.causes.stats.counts import Column
+from judgewatch.causes.stats.baseline import LEAD_HOURS, Column, UsualCounts
 from judgewatch.causes.stats.mix import usual_weights
 from judgewatch.causes.traffic import incident_end
 from judgewatch.model.estimate import Estimate
@@ -33,19 +32,19 @@ class BeforeAndAfter:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class Breakdown:
     dimension: Dimension
     measure: Literal["Block rate", "Unchecked share", "Verdicts an hour"]
     rows: list[BeforeAndAfter]  # The largest values.
     values: int
 
 
-def comparisons(incident: Incident, found: Attribution) -> list[Comparison]:
+def comparisons(incident: Incident, found: Attribution) -> list[Breakdown]:
     """One for each dimension that has several values, the cause's own first."""
     if (baseline := found.baseline) is None:
         return []
     every = [
-        Comparison(
+        Breakdown(
             dimension=dimension,
             measure="Unchecked share"
             if incident.traits.measure == "unchecked_rate"
@@ -62,7 +61,7 @@ def comparisons(incident: Incident, found: Attribution) -> list[Comparison]:
     return varied or [c for c in every if c.dimension == "service"]
 
 
-def _rows(baseline: Baseline, dimension: Dimension, column: Column) -> list[BeforeAndAfter]:
+def _rows(baseline: UsualCounts, dimension: Dimension, column: Column) -> list[BeforeAndAfter]:
     counts = baseline.counts
     during = counts.time >= baseline.onset
     # A judge is compared with the one just before it, not with every version of two weeks.
@@ -94,7 +93,7 @@ def _rows(baseline: Baseline, dimension: Dimension, column: Column) -> list[Befo
     return sorted(rows, key=lambda row: -max(row.share, row.usual_share))
 
 
-def volume_comparison(ws: Workspace, incident: Incident, scope: Scope) -> list[Comparison]:
+def volume_comparison(ws: Workspace, incident: Incident, scope: Scope) -> list[Breakdown]:
     """Each service's verdicts an hour during a silence, against the week before it."""
     own = scope.only(incident.monitor)
     start, end = incident.started_at, incident_end(ws, incident, scope)
@@ -120,7 +119,7 @@ def volume_comparison(ws: Workspace, incident: Incident, scope: Scope) -> list[C
         for name in before.index[np.argsort(-before.to_numpy())]
     ]
     return [
-        Comparison(
+        Breakdown(
             dimension="service", measure="Verdicts an hour", rows=rows[:_SHOWN], values=len(rows)
         )
     ]

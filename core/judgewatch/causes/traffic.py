@@ -10,9 +10,8 @@ import pandas as pd
 from judgewatch.causes.baselines import accepted_levels, excluded_windows
 from judgewatch.causes.deploys import deploys
 from judgewatch.causes.queries import caller_counts, heavy_callers
-from judgewatch.causes.stats.baseline import LEAD_HOURS
-from judgewatch.causes.stats.counts import Column, Counts
-from judgewatch.causes.stats.suspects import Deploy
+from judgewatch.causes.stats.baseline import LEAD_HOURS, Column, RowCounts
+from judgewatch.causes.stats.suspects import DeployMark
 from judgewatch.model import handling
 from judgewatch.model.calendar import now
 from judgewatch.model.incident import KINDS, Dimension, Incident
@@ -30,10 +29,10 @@ _BY = [name for name in DIMENSIONS if name != "monitor"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Traffic:
-    counts: Counts
+class IncidentTraffic:
+    counts: RowCounts
     onset: float
-    deploys: list[Deploy]
+    deploys: list[DeployMark]
     origin: datetime
 
     def moment(self, hours: float) -> datetime:
@@ -86,7 +85,7 @@ def incident_end(ws: Workspace, incident: Incident, scope: Scope) -> datetime:
 
 def read_traffic(
     ws: Workspace, incident: Incident, during: Scope, known: Background
-) -> Traffic | None:
+) -> IncidentTraffic | None:
     start = _baseline_start(incident, known)
     whole = during.during(start, during.until)
     is_of_rate = incident.traits.measure == "block_rate"
@@ -108,7 +107,7 @@ def read_traffic(
     # On a whole hour of UTC, like the buckets, even where the zone is half an hour off.
     origin = monday.replace(minute=0)
     onset = np.floor((incident.started_at - origin) / _HOUR * 4) / 4
-    return Traffic(
+    return IncidentTraffic(
         counts=_counts(rows, origin, during.until or now(), errors=not is_of_rate),
         onset=float(onset),
         deploys=_stand_ins(known.deployed(start, during.until or now()), rows, origin),
@@ -177,10 +176,10 @@ def _of_series(ws: Workspace, incident: Incident, rows: pd.DataFrame) -> pd.Data
     return rows[rows[list(DECISION_COUNTS)].sum(axis=1) > 1e-6]
 
 
-def _counts(rows: pd.DataFrame, origin: datetime, until: datetime, *, errors: bool) -> Counts:
+def _counts(rows: pd.DataFrame, origin: datetime, until: datetime, *, errors: bool) -> RowCounts:
     allowed, blocked, failed, undecided = (rows[n].to_numpy(float) for n in DECISION_COUNTS)
     decided, unchecked = allowed + blocked, failed + undecided
-    return Counts(
+    return RowCounts(
         time=((rows["bucket"] - origin) / _HOUR).to_numpy(float),
         hits=unchecked if errors else blocked,
         trials=decided + unchecked if errors else decided,
@@ -192,7 +191,7 @@ def _counts(rows: pd.DataFrame, origin: datetime, until: datetime, *, errors: bo
 
 def _stand_ins(
     recorded: list[handling.Deploy], rows: pd.DataFrame, origin: datetime
-) -> list[Deploy]:
+) -> list[DeployMark]:
     """A deploy speaks only for verdicts that carry no judge version of their own."""
     found = []
     for deploy in recorded:
@@ -200,5 +199,5 @@ def _stand_ins(
         for name, value in (("service", deploy.service), ("environment", deploy.environment)):
             if value:
                 reached &= rows[name] == value
-        found.append(Deploy(deploy.version, (deploy.time - origin) / _HOUR, reached.to_numpy()))
+        found.append(DeployMark(deploy.version, (deploy.time - origin) / _HOUR, reached.to_numpy()))
     return found

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from judgewatch.causes.stats.attribution import Attribution
-from judgewatch.causes.stats.counts import Rates
+from judgewatch.causes.stats.baseline import Rates
 from judgewatch.causes.stats.mix import Shift, Split
-from judgewatch.causes.stats.ranking import JUST_BEFORE, Finding
+from judgewatch.causes.stats.ranking import JUST_BEFORE, RankedSuspect
 from judgewatch.causes.stats.suspects import Suspect
-from judgewatch.causes.traffic import Traffic
+from judgewatch.causes.traffic import IncidentTraffic
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.incident import Cause, Dimension, Kind
 from judgewatch.model.scope import NOT_SET
@@ -37,7 +37,7 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _took_over(finding: Finding) -> bool:
+def _took_over(finding: RankedSuspect) -> bool:
     is_alone = finding.outside.trials < _ALMOST_NOTHING * finding.inside.trials
     return finding.suspect.arrived is not None and is_alone
 
@@ -52,7 +52,7 @@ def _rates(whose: str, rates: Rates) -> str:
 @dataclass(frozen=True)
 class Wording:
     kind: Kind
-    traffic: Traffic
+    traffic: IncidentTraffic
     calendar: Calendar
 
     @property
@@ -82,7 +82,7 @@ class Wording:
             return f"{name} may be behind the {self.change}, but the evidence is not clear."
         return f"No version, model, service or shift in traffic accounts for the {self.change}."
 
-    def finding(self, finding: Finding) -> str:
+    def finding(self, finding: RankedSuspect) -> str:
         suspect, inside = finding.suspect, finding.inside
         rate = "unchecked share" if self.kind.measure == "unchecked_rate" else "block rate"
         figures = f"{percent(inside.observed)}, against a usual {percent(inside.usual)}"
@@ -135,7 +135,7 @@ class Wording:
             name = capital(self._name(cleared))
             yield f"{name} is close in time, but the {self.change} does not follow it."
 
-    def _support(self, finding: Finding) -> Iterator[str]:
+    def _support(self, finding: RankedSuspect) -> Iterator[str]:
         suspect, inside, outside = finding.suspect, finding.inside, finding.outside
         if _took_over(finding):
             yield "Almost nothing else ran beside it, so the evidence is the timing."

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from judgewatch.causes.comparison import Comparison, comparisons, volume_comparison
+from judgewatch.causes.comparison import Breakdown, comparisons, volume_comparison
 from judgewatch.causes.explain import attribution
 from judgewatch.causes.traffic import background, incident_scope, read_traffic
 from judgewatch.incidents.passed import (
@@ -21,7 +21,7 @@ from judgewatch.runtime.workspace import Workspace
 
 @dataclass(frozen=True, kw_only=True)
 class Detail:
-    comparisons: list[Comparison]
+    comparisons: list[Breakdown]
     readings: list[Reading]
     passed: Passed
     segmented: bool  # Allowed verdicts carry the incident's category too.

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from judgewatch.admin.exports import export_verdicts
-from judgewatch.causes.stats.ranking import Finding
+from judgewatch.causes.stats.ranking import RankedSuspect
 from judgewatch.causes.traffic import BASELINE, incident_scope
 from judgewatch.incidents.queries import Candidates, Rows
 from judgewatch.model.decision import Decision
@@ -50,7 +50,7 @@ class Passed:
 
 
 def worth_reading(
-    ws: Workspace, incident: Incident, during: Scope, finding: Finding | None
+    ws: Workspace, incident: Incident, during: Scope, finding: RankedSuspect | None
 ) -> list[Reading]:
     """Likely misses, from where the cause points. For a spike, the blocks instead."""
     suspects = (finding.suspect, finding.within) if finding else ()

@@ -6,7 +6,7 @@ from typing import Any, cast
 import streamlit as st
 
 from judgewatch.causes.charts import before_after_chart
-from judgewatch.causes.comparison import Comparison
+from judgewatch.causes.comparison import Breakdown
 from judgewatch.incidents.check import detection_status
 from judgewatch.incidents.detail import Detail, incident_detail
 from judgewatch.incidents.passed import Reading, passed_verdicts
@@ -109,10 +109,10 @@ def _cause(incident: Incident) -> None:
         link(cast(PageName, page), label, None, monitor=incident.monitor, **query)
 
 
-def _before_and_after(comparisons: list[Comparison]) -> None:
+def _before_and_after(comparisons: list[Breakdown]) -> None:
     if not comparisons:
         return
-    by_name: dict[str, Comparison] = {one.dimension: one for one in comparisons}
+    by_name: dict[str, Breakdown] = {one.dimension: one for one in comparisons}
     st.subheader("Before and after", anchor=False)
     shown = comparisons[0]
     if len(comparisons) > 1:

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from judgewatch.causes.stats.baseline import Baseline, learn_baseline
-from judgewatch.causes.stats.counts import Counts, Mask, Rates
+from judgewatch.causes.stats.baseline import Mask, Rates, RowCounts, UsualCounts, learn_baseline
 from judgewatch.causes.stats.mix import Split, added_traffic, split_change
-from judgewatch.causes.stats.ranking import Finding, Ranking, rank
-from judgewatch.causes.stats.suspects import JUDGE, Deploy
+from judgewatch.causes.stats.ranking import RankedSuspect, Ranking, rank
+from judgewatch.causes.stats.suspects import JUDGE, DeployMark
 from judgewatch.model.incident import CauseKind
 
 DROP, RISE = -1, 1
@@ -18,17 +17,17 @@ DROP, RISE = -1, 1
 @dataclass(frozen=True, kw_only=True)
 class Attribution:
     kind: CauseKind
-    baseline: Baseline | None = None  # None: nothing earlier to compare with.
+    baseline: UsualCounts | None = None  # None: nothing earlier to compare with.
     ranking: Ranking = field(default_factory=Ranking)
     split: Split | None = None
     unchecked: Rates | None = None  # Set when unchecked verdicts rose with the change.
 
 
 def attribute(
-    counts: Counts,
+    counts: RowCounts,
     onset: float,
     direction: int,
-    deploys: Sequence[Deploy] = (),
+    deploys: Sequence[DeployMark] = (),
     *,
     least_noise: float = 0.04,
 ) -> Attribution:
@@ -64,7 +63,7 @@ def attribute(
     return replace(found, kind=_kind_of(ranking.best), ranking=ranking)
 
 
-def _kind_of(finding: Finding | None) -> CauseKind:
+def _kind_of(finding: RankedSuspect | None) -> CauseKind:
     """A category is where a change lies, not why it happened."""
     if finding is None:
         return "unexplained"
@@ -72,13 +71,13 @@ def _kind_of(finding: Finding | None) -> CauseKind:
     return "unexplained" if dimension == "category" or dimension == "caller" else dimension
 
 
-def _is_judge_rollout(finding: Finding | None) -> bool:
+def _is_judge_rollout(finding: RankedSuspect | None) -> bool:
     return bool(
         finding and finding.suspect.dimension in JUDGE and finding.suspect.arrived is not None
     )
 
 
-def _unchecked_rise(baseline: Baseline, during: Mask, direction: int) -> Rates | None:
+def _unchecked_rise(baseline: UsualCounts, during: Mask, direction: int) -> Rates | None:
     """Unchecked verdicts, if there are enough new ones, in the right hours, to hide the change."""
     counts = baseline.counts
     verdicts = counts.trials + counts.unchecked

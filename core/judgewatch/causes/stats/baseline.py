@@ -1,12 +1,21 @@
-"""What each row would have counted had nothing changed, and how far healthy counts stray."""
+"""The counts that attribution works on, and what each row would usually have counted."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import xlogy
 
-from judgewatch.causes.stats.counts import Counts, Floats, Ints, Mask, Rates, season, sum_by
 from judgewatch.model.incident import Dimension
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+SLOTS_AN_HOUR = 4
 
 # These describe the traffic. The judge's own version and model never excuse a change of rate.
 TRAFFIC: tuple[Dimension, ...] = ("category", "service", "environment", "generator_model", "caller")
@@ -17,9 +26,95 @@ NEW_FOR_HOURS = 7 * 24
 _CHI2_MEDIAN = 0.455
 
 
+@dataclass(frozen=True)
+class Column:
+    """One dimension: each row's value, as an index into `names`."""
+
+    codes: Ints
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, values: ArrayLike) -> "Column":
+        codes, names = pd.factorize(pd.Series(values), sort=True)
+        return cls(codes, tuple(names))
+
+    def sums(self, values: Floats) -> Floats:
+        return sum_by(self.codes, values, len(self.names))
+
+    def rows(self, codes: Iterable[int | np.intp]) -> Mask:
+        return np.isin(self.codes, np.fromiter(codes, np.intp))
+
+
 @dataclass(frozen=True, kw_only=True)
-class Baseline:
-    counts: Counts
+class RowCounts:
+    """One row for each period (an hour or a quarter of one) and combination of values."""
+
+    time: Floats  # Hours since a Monday midnight, so that the day and the week can be told.
+    hits: Floats  # Blocks, or whatever else the rate counts.
+    trials: Floats
+    unchecked: Floats  # Verdicts that are not among the trials.
+    columns: Mapping[Dimension, Column]
+    end: float  # Where the counts stop, which may be inside the last period.
+
+    @cached_property
+    def hour(self) -> Ints:
+        return np.floor(self.time).astype(np.intp)
+
+    @cached_property
+    def hours(self) -> int:
+        return int(self.hour.max()) + 1
+
+    def hourly(self, values: Floats, rows: Mask | bool = True) -> Floats:
+        return sum_by(self.hour, values * rows, self.hours)
+
+    def first_seen(self, column: Column) -> Floats:
+        first = np.full(len(column.names), np.inf)
+        np.minimum.at(first, column.codes, self.time)
+        return first
+
+    def between(self, start: float, end: float) -> Mask:
+        return (self.time >= start) & (self.time < end)
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Some rows' hits, beside the number that is usual for such traffic at such hours."""
+
+    trials: float
+    hits: float
+    expected: float
+
+    @classmethod
+    def of(cls, counts: RowCounts, expected: Floats, rows: Mask) -> "Rates":
+        return cls(
+            *(float(values[rows].sum()) for values in (counts.trials, counts.hits, expected))
+        )
+
+    @property
+    def observed(self) -> float | None:
+        return self.hits / self.trials if self.trials else None
+
+    @property
+    def usual(self) -> float | None:
+        return min(self.expected / self.trials, 1.0) if self.trials else None
+
+    @property
+    def ratio(self) -> float:
+        return self.hits / self.expected if self.expected else 1.0
+
+
+def sum_by(codes: Ints, values: Floats, size: int = 0) -> Floats:
+    return np.bincount(codes, values, size).astype(np.float64)
+
+
+def season(hour: Ints) -> tuple[Ints, Ints]:
+    """Each hour's place in the day, and 1 where it falls on a weekend."""
+    return hour % 24, (hour // 24 % 7 >= 5).astype(np.intp)
+
+
+@dataclass(frozen=True, kw_only=True)
+class UsualCounts:
+    counts: RowCounts
     onset: float
     lead_start: float  # Rates are learnt from the hours before this.
     learnt: Mask  # By hour: before `lead_start`, and not part of a wave or an earlier fault.
@@ -76,7 +171,7 @@ class Baseline:
         return float(residual.sum() / np.sqrt(total + wander * total**2))
 
 
-def learn_baseline(counts: Counts, onset: float) -> Baseline | None:
+def learn_baseline(counts: RowCounts, onset: float) -> UsualCounts | None:
     """Fit a Poisson model with one factor for each value, hour of the day and kind of day."""
     before = counts.time[(counts.time < np.floor(onset)) & (counts.trials > 0)]
     if not len(before):
@@ -101,7 +196,7 @@ def learn_baseline(counts: Counts, onset: float) -> Baseline | None:
 
     learnt = (np.arange(counts.hours) < lead_start) & (counts.hourly(counts.trials) > 0)
     learnt = _ordinary_hours(counts, _fit(counts, learnt, traffic + seasons), learnt)
-    return Baseline(
+    return UsualCounts(
         counts=counts,
         onset=onset,
         lead_start=float(lead_start),
@@ -130,7 +225,7 @@ def excess_variance(residual: Floats, information: Floats, hours: int) -> float:
     return max(0.0, float((squares - 1).sum() / information[seen].sum()))
 
 
-def _fit(counts: Counts, hours: Mask, factors: list[tuple[Ints, float]]) -> Floats:
+def _fit(counts: RowCounts, hours: Mask, factors: list[tuple[Ints, float]]) -> Floats:
     """Iterative proportional fitting. Each factor is pulled towards 1 by so many prior hits.
 
     Rows whose code is negative keep a factor of 1.
@@ -150,7 +245,7 @@ def _fit(counts: Counts, hours: Mask, factors: list[tuple[Ints, float]]) -> Floa
     return np.minimum(expected, counts.trials)
 
 
-def _ordinary_hours(counts: Counts, expected: Floats, hours: Mask) -> Mask:
+def _ordinary_hours(counts: RowCounts, expected: Floats, hours: Mask) -> Mask:
     """Leave out attack waves and earlier faults."""
     hits, usual = counts.hourly(counts.hits)[hours], counts.hourly(expected)[hours]
     if len(hits) < 24:

@@ -5,8 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgewatch.causes.stats.baseline import TRAFFIC, Baseline
-from judgewatch.causes.stats.counts import Counts, Floats, Mask, Rates, season, sum_by
+from judgewatch.causes.stats.baseline import (
+    TRAFFIC,
+    Floats,
+    Mask,
+    Rates,
+    RowCounts,
+    UsualCounts,
+    season,
+    sum_by,
+)
 from judgewatch.model.incident import Dimension
 
 _MIX_SHARE = 2 / 3
@@ -56,7 +64,7 @@ class Split:
         )
 
 
-def added_traffic(baseline: Baseline, during: Mask) -> Mask:
+def added_traffic(baseline: UsualCounts, during: Mask) -> Mask:
     """Rows of a new category or a bursting caller, which have no usual rate to fall from.
 
     They must come on top of the usual traffic. If they took its place, they may be the same
@@ -74,7 +82,7 @@ def added_traffic(baseline: Baseline, during: Mask) -> Mask:
     return added & bool(kept > 0 and kept >= _VOLUME_KEPT * usual_volume)
 
 
-def split_change(baseline: Baseline, during: Mask, added: Mask, direction: int) -> Split:
+def split_change(baseline: UsualCounts, during: Mask, added: Mask, direction: int) -> Split:
     counts = baseline.counts
     trials = counts.trials[during].sum()
     expected = np.where(added, counts.hits, baseline.adjusted)
@@ -92,7 +100,7 @@ def split_change(baseline: Baseline, during: Mask, added: Mask, direction: int) 
     )
 
 
-def _changed_within(baseline: Baseline, during: Mask, known: Mask, direction: int) -> bool:
+def _changed_within(baseline: UsualCounts, during: Mask, known: Mask, direction: int) -> bool:
     def changed(group: Mask, period: Mask, surprise: float, change: float) -> bool:
         return (
             direction * (baseline.rates(group & period).ratio - 1) >= change
@@ -109,7 +117,7 @@ def _changed_within(baseline: Baseline, during: Mask, known: Mask, direction: in
     )
 
 
-def _latest_periods(counts: Counts, during: Mask) -> Iterator[Mask]:
+def _latest_periods(counts: RowCounts, during: Mask) -> Iterator[Mask]:
     """A fault that begins days into a harmless shift must not be averaged away."""
     yield during
     first, last = counts.time[during].min(), counts.time[during].max()
@@ -119,7 +127,7 @@ def _latest_periods(counts: Counts, during: Mask) -> Iterator[Mask]:
         hours *= 2
 
 
-def _groups(baseline: Baseline, during: Mask) -> Iterator[Mask]:
+def _groups(baseline: UsualCounts, during: Mask) -> Iterator[Mask]:
     yield np.ones(len(during), bool)
     for column in baseline.counts.columns.values():
         if len(column.names) > 1:
@@ -127,7 +135,7 @@ def _groups(baseline: Baseline, during: Mask) -> Iterator[Mask]:
             yield from (column.codes == code for code in largest)
 
 
-def usual_weights(baseline: Baseline) -> Floats:
+def usual_weights(baseline: UsualCounts) -> Floats:
     """Weigh the baseline's rows so that they add up to a usual period like this one."""
     counts = baseline.counts
     hour_of_day, weekend = season(np.arange(counts.hours))
@@ -141,7 +149,7 @@ def usual_weights(baseline: Baseline) -> Floats:
 
 
 def _largest_shift(
-    baseline: Baseline, during: Mask, expected: Floats, direction: int
+    baseline: UsualCounts, during: Mask, expected: Floats, direction: int
 ) -> Shift | None:
     counts = baseline.counts
     weights = usual_weights(baseline)

@@ -1,14 +1,32 @@
-"""Weighs the suspects against one another, and against "it changed everywhere by itself"."""
+"""Ranks the suspects by likelihood, against one another and against a change everywhere.
+
+Hits are Poisson, and all rows of an hour share a gamma-distributed factor. So two groups seen
+in the same hour are compared sharply, and two different hours only as sharply as the series'
+own noise allows.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
-from judgewatch.causes.stats.baseline import LEAD_HOURS, Baseline
-from judgewatch.causes.stats.counts import SLOTS_AN_HOUR, Floats, Mask, Rates, sum_by
-from judgewatch.causes.stats.likelihood import Likelihood
-from judgewatch.causes.stats.suspects import Deploy, Suspect, places, rollouts
+from judgewatch.causes.stats.baseline import (
+    LEAD_HOURS,
+    SLOTS_AN_HOUR,
+    Floats,
+    Mask,
+    Rates,
+    RowCounts,
+    UsualCounts,
+    sum_by,
+)
+from judgewatch.causes.stats.suspects import DeployMark, Suspect, places, rollouts
+
+# Before looking, a change with no rollout behind it could have begun anywhere in this long.
+_ONSET_SPREAD_HOURS = 96
+_RAMP_HOURS = (2, 8, 32, 128)
+_RAMP_PRIOR = 0.25
+_LARGEST_LOG_FACTOR = 14.0
 
 JUST_BEFORE = 6  # Hours.
 _SURE_ENOUGH = 0.75
@@ -25,7 +43,76 @@ _SMALLEST_CHANGE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
+class Likelihood:
+    """How well "these rows changed by one factor, from this moment" fits the counts."""
+
+    counts: RowCounts
+    expected: Floats
+    rows: Mask  # The rows that are evidence at all.
+    noise: float  # The variance of the hourly factor.
+    direction: int
+
+    def always(self, group: Mask) -> float:
+        """The log likelihood ratio that a group differs whenever it appears."""
+        times = np.unique(self.counts.time[self.rows])
+        return float(self._ratios(group, times, np.ones((1, len(times))))[0])
+
+    def from_one_of(self, group: Mask, moments: Floats) -> float:
+        """The same for a group that changed at one of these equally likely moments."""
+        times = self._times_from(moments.min())
+        shapes = np.clip((times - moments[:, None]) * SLOTS_AN_HOUR + 1, 0, 1)
+        return float(logsumexp(self._ratios(group, times, shapes)) - np.log(len(moments)))
+
+    def from_any_moment(self, group: Mask, earliest: float, latest: float) -> float:
+        """The same for a group that changed, at once or gradually, at an unknown moment."""
+        times = self._times_from(earliest)
+        steps = times[times <= latest]
+        starts = steps[::8]
+        shapes = [times >= steps[:, None]]
+        shapes += [np.clip((times - starts[:, None] + 0.25) / h, 0, 1) for h in _RAMP_HOURS]
+        width = (np.ptp(steps) + 1 / SLOTS_AN_HOUR) / len(steps) / _ONSET_SPREAD_HOURS
+        ramp_prior = width * 8 * _RAMP_PRIOR / len(_RAMP_HOURS)
+        priors = np.repeat(
+            [width * (1 - _RAMP_PRIOR), ramp_prior], [len(steps), len(starts) * len(_RAMP_HOURS)]
+        )
+        return float(logsumexp(self._ratios(group, times, np.vstack(shapes)), b=priors))
+
+    def _times_from(self, earliest: float) -> Floats:
+        time = self.counts.time[self.rows]
+        return np.unique(time[time >= min(np.floor(earliest), time.max())])
+
+    def _ratios(self, group: Mask, times: Floats, shapes: Floats) -> Floats:
+        """For each shape (the share of the full effect at each time), fit the factor by Newton."""
+        rows = self.rows & (self.counts.time >= times[0])
+        slot = np.searchsorted(times, self.counts.time[rows])
+        firsts = np.unique(np.floor(times), return_index=True)[1]
+        hits, expected, inside = self.counts.hits[rows], self.expected[rows], group[rows]
+
+        def by_hour(values: Floats) -> Floats:
+            return np.add.reduceat(values, firsts, axis=-1)
+
+        all_hits = by_hour(sum_by(slot, hits)) + 1 / self.noise
+        all_expected = by_hour(sum_by(slot, expected)) + 1 / self.noise
+        group_expected = sum_by(slot, expected * inside)
+        exposed_hits = shapes @ sum_by(slot, hits * inside)
+        low, high = sorted((0.0, self.direction * _LARGEST_LOG_FACTOR))
+        effect = np.clip(np.log((exposed_hits + 0.1) / (shapes @ group_expected + 0.1)), low, high)
+        best = np.zeros(len(shapes))
+        for _ in range(5):
+            changed = group_expected * np.exp(effect[:, None] * shapes)
+            totals = all_expected + by_hour(changed - group_expected)
+            best = np.maximum(
+                best, effect * exposed_hits - np.log(totals / all_expected) @ all_hits
+            )
+            share = by_hour(changed * shapes) / totals
+            curvature = (by_hour(changed * shapes**2) / totals - share**2) @ all_hits
+            step = (exposed_hits - share @ all_hits) / (curvature + 1e-9)
+            effect = np.clip(effect + np.clip(step, -2, 2), low, high)
+        return best
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankedSuspect:
     suspect: Suspect
     within: Suspect | None  # The place that a rollout's effect is confined to.
     inside: Rates
@@ -35,20 +122,24 @@ class Finding:
 
 @dataclass(frozen=True, kw_only=True)
 class Ranking:
-    best: Finding | None = None
+    best: RankedSuspect | None = None
     rivals: tuple[Suspect, ...] = ()  # They fit about as well.
     cleared: tuple[Suspect, ...] = ()  # Rolled out nearby, and the change does not follow them.
 
 
 @dataclass(frozen=True)
-class _Story:
+class _Hypothesis:
     suspect: Suspect
     within: Suspect | None
     score: float
 
 
 def rank(
-    baseline: Baseline, known: Mask, direction: int, deploys: list[Deploy], least_noise: float
+    baseline: UsualCounts,
+    known: Mask,
+    direction: int,
+    deploys: list[DeployMark],
+    least_noise: float,
 ) -> Ranking:
     counts = baseline.counts
     start, last = _changed_period(baseline, known, direction)
@@ -67,7 +158,7 @@ def rank(
     spots = list(places(baseline, during, direction))
     arrivals = list(rollouts(baseline, during, deploys))
     stories = [
-        _Story(spot, None, np.log(spot.prior) + likelihood.from_any_moment(spot.rows, *onsets))
+        _Hypothesis(spot, None, np.log(spot.prior) + likelihood.from_any_moment(spot.rows, *onsets))
         for spot in spots
     ]
     for arrival in arrivals:
@@ -83,7 +174,7 @@ def rank(
     return _verdict(baseline, changed, direction, stories, list(chances), nearby)
 
 
-def _at_recent_level(baseline: Baseline, known: Mask) -> Floats:
+def _at_recent_level(baseline: UsualCounts, known: Mask) -> Floats:
     """A level that had drifted before the lead hours would read as a slide that began in them."""
     counts, since = baseline.counts, baseline.lead_start - LEAD_HOURS
     learnt = known & baseline.learnt[counts.hour]
@@ -94,7 +185,7 @@ def _at_recent_level(baseline: Baseline, known: Mask) -> Floats:
     return baseline.adjusted * np.where(counts.time >= since, shared, 1)
 
 
-def _rollout_story(likelihood: Likelihood, arrival: Suspect, within: Suspect | None) -> _Story:
+def _rollout_story(likelihood: Likelihood, arrival: Suspect, within: Suspect | None) -> _Hypothesis:
     rows = arrival.rows & within.rows if within else arrival.rows
     prior = arrival.prior
     if within:
@@ -106,14 +197,14 @@ def _rollout_story(likelihood: Likelihood, arrival: Suspect, within: Suspect | N
         fit = likelihood.from_one_of(rows, np.concatenate([moments, on_grid]))
     else:
         fit = likelihood.always(rows)
-    return _Story(arrival, within, np.log(prior) + fit)
+    return _Hypothesis(arrival, within, np.log(prior) + fit)
 
 
 def _verdict(
-    baseline: Baseline,
+    baseline: UsualCounts,
     during: Mask,
     direction: int,
-    stories: list[_Story],
+    stories: list[_Hypothesis],
     chances: list[float],
     nearby: list[Suspect],
 ) -> Ranking:
@@ -141,7 +232,9 @@ def _verdict(
     return Ranking(best=finding, rivals=rivals if finding else (), cleared=cleared)
 
 
-def _confirmed(baseline: Baseline, during: Mask, direction: int, story: _Story) -> Finding | None:
+def _confirmed(
+    baseline: UsualCounts, during: Mask, direction: int, story: _Hypothesis
+) -> RankedSuspect | None:
     """The best of several poor stories is still poor: the change must spare the rest."""
     suspect = story.suspect
     group = suspect.rows
@@ -157,7 +250,7 @@ def _confirmed(baseline: Baseline, during: Mask, direction: int, story: _Story) 
         return None
     time = baseline.counts.time
     began = time[during & group].min()
-    return Finding(
+    return RankedSuspect(
         suspect=suspect,
         within=story.within,
         inside=inside,
@@ -166,7 +259,7 @@ def _confirmed(baseline: Baseline, during: Mask, direction: int, story: _Story) 
     )
 
 
-def _changed_period(baseline: Baseline, known: Mask, direction: int) -> tuple[float, float]:
+def _changed_period(baseline: UsualCounts, known: Mask, direction: int) -> tuple[float, float]:
     """The run of hours that differs most. It is not always the whole incident."""
     counts = baseline.counts
     rows = known & (counts.time >= baseline.onset)

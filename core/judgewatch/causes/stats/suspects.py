@@ -7,8 +7,7 @@ from math import comb
 import numpy as np
 from scipy.special import xlogy
 
-from judgewatch.causes.stats.baseline import Baseline
-from judgewatch.causes.stats.counts import Column, Mask
+from judgewatch.causes.stats.baseline import Column, Mask, UsualCounts
 from judgewatch.model.incident import Dimension
 
 JUDGE: tuple[Dimension, ...] = ("judge_model", "judge_version")
@@ -19,7 +18,7 @@ _PLACE_CONTRAST = 3.0
 
 
 @dataclass(frozen=True)
-class Deploy:
+class DeployMark:
     """A recorded deploy, standing in for a judge version that its rows do not carry."""
 
     version: str
@@ -37,7 +36,7 @@ class Suspect:
     deployed: bool = False
 
 
-def rollouts(baseline: Baseline, during: Mask, deploys: list[Deploy]) -> Iterator[Suspect]:
+def rollouts(baseline: UsualCounts, during: Mask, deploys: list[DeployMark]) -> Iterator[Suspect]:
     """Values that are new or have spread. The more often a team ships, the less each one means."""
     counts = baseline.counts
     for dimension in _ROLLED_OUT:
@@ -58,7 +57,7 @@ def rollouts(baseline: Baseline, during: Mask, deploys: list[Deploy]) -> Iterato
 
 
 def _rollouts_in(
-    baseline: Baseline, during: Mask, dimension: Dimension, column: Column
+    baseline: UsualCounts, during: Mask, dimension: Dimension, column: Column
 ) -> Iterator[Suspect]:
     counts = baseline.counts
 
@@ -86,7 +85,7 @@ def _rollouts_in(
             )
 
 
-def places(baseline: Baseline, during: Mask, direction: int) -> Iterator[Suspect]:
+def places(baseline: UsualCounts, during: Mask, direction: int) -> Iterator[Suspect]:
     """In each dimension, the values that changed while the rest, in the same hours, did not.
 
     The best subset is a prefix of the values sorted by observed/expected (Neill 2012, "Fast
