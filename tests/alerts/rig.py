@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from judgewatch.alerts.delivery import Dispatcher, delivery_states
 from judgewatch.alerts.notifier import Notifier
-from judgewatch.incidents.handling import record_action
+from judgewatch.incidents.triage import record_action
 from judgewatch.model.calendar import now
 from judgewatch.model.handling import Action
 from judgewatch.model.incident import Cause, Incident

@@ -10,8 +10,8 @@ from judgewatch import detect_drops
 from judgewatch.causes.baselines import exclude_window
 from judgewatch.detection.engine import CACHE_FILE
 from judgewatch.detection.expected_band import expected_band
-from judgewatch.incidents import ledger
-from judgewatch.incidents.handling import record_action
+from judgewatch.incidents import lifecycle
+from judgewatch.incidents.triage import record_action
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.handling import Action
 from judgewatch.model.scope import Scope
@@ -183,7 +183,7 @@ def test_a_full_disk_hides_no_incident_and_its_id_is_written_later(ws, monkeypat
     add(ws, traffic(levels((9 * DAY, 0.2), (6, 0)), 40))
     with monkeypatch.context() as patched:
         patched.setattr(ws.state, "changing", full)
-        patched.setattr(ledger, "_RETRY_SECONDS", 0)
+        patched.setattr(lifecycle, "_RETRY_SECONDS", 0)
         [drop] = found(ws)
     assert found(ws, monitor=("safety",)) == [drop]
     assert list(ws.state.collection("incident_id", ledger.Entry).all()) == [drop.id]

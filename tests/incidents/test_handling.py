@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from judgewatch.causes.baselines import accepted_levels, exclude_window, excluded_windows, handlings
-from judgewatch.incidents.handling import record_action
+from judgewatch.incidents.triage import record_action
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.handling import Action

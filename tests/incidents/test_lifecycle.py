@@ -5,7 +5,7 @@ import pytest
 from judgewatch.detection.coverage import series_watch
 from judgewatch.features import INCIDENT_SOURCES
 from judgewatch.incidents.check import monitor_states
-from judgewatch.incidents.ledger import Ledger
+from judgewatch.incidents.lifecycle import Ledger
 from judgewatch.incidents.triage import act_on_incident, find_incident
 from judgewatch.model.incident import KINDS, AsOf
 from judgewatch.model.scope import Scope

@@ -1,4 +1,4 @@
-"""What would another sensitivity have raised on this store's history?"""
+"""Replays the store's history at other sensitivities, and lists what each would have raised."""
 
 from dataclasses import dataclass, replace
 

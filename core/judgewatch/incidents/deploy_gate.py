@@ -1,4 +1,4 @@
-"""May a deploy go ahead?"""
+"""The deploy gate, which fails while an incident is open or the data is stale."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -6,6 +6,7 @@ from datetime import timedelta
 from judgewatch.detection.engine import detector_for
 from judgewatch.detection.queries import newest_times
 from judgewatch.incidents.lifecycle import incidents_as_of
+from judgewatch.incidents.wording import series_name
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.incident import AsOf, Incident
@@ -18,14 +19,14 @@ _CLOCK_SKEW = timedelta(seconds=SLACK)  # Verdicts dated further ahead are no si
 
 
 @dataclass(frozen=True)
-class Gate:
+class GateResult:
     passed: bool
     reasons: list[str]  # Why not.
     incidents: list[Incident]
 
 
 @operation(route="gate")
-def gate(ws: Workspace, scope: Scope) -> Gate:
+def gate(ws: Workspace, scope: Scope) -> GateResult:
     """Judged as of now. No news is not good news: stale or missing data fails it too."""
     if scope.until and scope.until < now():
         raise UsageError("The gate judges as of now, so it takes no --until in the past.")
@@ -33,14 +34,14 @@ def gate(ws: Workspace, scope: Scope) -> Gate:
     detector_for(ws, scope).check(present, afresh=True)
     found = incidents_as_of(ws, scope.during(scope.since, None), AsOf(present, present))
     reasons = [
-        f"Open {one.kind} incident {one.id} on {one.monitor}"
-        f"{f' / {one.category}' if one.category else ''}: {one.summary}."
+        f"Open {one.kind} incident {one.id} on {series_name(one.monitor, one.category)}:"
+        f" {one.summary}."
         for one in found
         if one.resolved_at is None and one.actionable
     ]
     reasons += _missing_data(ws, scope.during(None, present + _CLOCK_SKEW))
     reasons += filter(None, [ws.verdicts.delay_warning()])
-    return Gate(not reasons, reasons, found)
+    return GateResult(not reasons, reasons, found)
 
 
 def _missing_data(ws: Workspace, scope: Scope) -> list[str]:

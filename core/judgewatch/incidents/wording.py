@@ -31,7 +31,7 @@ def handling_labels(handling: Handling, calendar: Calendar, *, muted: bool) -> l
     return [label for label in labels if label]
 
 
-def deed(action: Action, calendar: Calendar) -> str:
+def action_words(action: Action, calendar: Calendar) -> str:
     """One step of an incident's history, without its comment."""
     words = {
         "acknowledge": "acknowledged it",

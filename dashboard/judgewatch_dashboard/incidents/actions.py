@@ -9,7 +9,7 @@ import streamlit as st
 from judgewatch.alerts.notifier import alert_decisions
 from judgewatch.alerts.policy import EXPLANATIONS
 from judgewatch.incidents.triage import Handled, act_on_incident
-from judgewatch.incidents.wording import deed
+from judgewatch.incidents.wording import action_words
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.handling import Outcome, Verb
@@ -95,7 +95,9 @@ def _act(one: Handled, verb: Verb, **fields: Any) -> str | None:
     except JudgewatchError as error:
         st.toast(md(f"Not stored. {error}"), icon=":material/error:", duration="long")
         return str(error)
-    st.toast(md(f"Stored. {deed(handling.history[-1], calendar())}."), icon=":material/check:")
+    st.toast(
+        md(f"Stored. {action_words(handling.history[-1], calendar())}."), icon=":material/check:"
+    )
     return None
 
 
@@ -122,7 +124,7 @@ def history_part(one: Handled) -> None:
     steps = [
         (incident.started_at, f"{say(incident.started_at)}: began (estimated)", None),
         (incident.detected_at, f"{say(incident.detected_at)}: detected", None),
-        *((step.at, deed(step, calendar()), step.text) for step in one.handling.history),
+        *((step.at, action_words(step, calendar()), step.text) for step in one.handling.history),
     ]
     if one.withdrawn_at:
         steps.append((one.withdrawn_at, f"{say(one.withdrawn_at)}: withdrawn", None))

@@ -11,7 +11,7 @@ from judgewatch.cli.options import Session, by_option, json_option, options, wit
 from judgewatch.cli.output import print_json, print_line
 from judgewatch.incidents.passed import passed_verdicts
 from judgewatch.incidents.triage import act_on_incident, find_incident
-from judgewatch.incidents.wording import WITHDRAWN, deed, handling_labels, headline
+from judgewatch.incidents.wording import WITHDRAWN, action_words, handling_labels, headline
 from judgewatch.model.handling import Outcome, Verb
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
@@ -63,7 +63,9 @@ def show(session: Session, incident_id: str, environment: tuple[str, ...], as_js
     for line in incident.cause.evidence:
         print_line(f"  - {line}")
     for action in found.handling.history:
-        print_line(f"\n{deed(action, calendar)}" + (f"\n  {action.text}" if action.text else ""))
+        print_line(
+            f"\n{action_words(action, calendar)}" + (f"\n  {action.text}" if action.text else "")
+        )
 
 
 @command.command("export")
@@ -105,7 +107,7 @@ def _add_action(verb: Verb, purpose: str, example: str, *own: Callable[..., Any]
         if as_json:
             print_json(handling, session.calendar)
         else:
-            print_line(f"{deed(handling.history[-1], session.calendar)}.")
+            print_line(f"{action_words(handling.history[-1], session.calendar)}.")
 
 
 _add_action("acknowledge", "Say that you have seen it.", "")
