@@ -1,6 +1,6 @@
 """Which verdicts a question is about."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 
 from judgewatch.model.errors import UsageError
@@ -40,6 +40,22 @@ class Scope:
     def only(self, *monitors: str) -> "Scope":
         return replace(self, monitor=monitors)
 
+    @property
+    def filters(self) -> dict[str, tuple[str, ...]]:
+        """The filters that are set, by field."""
+        return {name: values for name in FILTERS if (values := getattr(self, name))}
+
+    @property
+    def narrowing(self) -> dict[str, tuple[str, ...]]:
+        """The filters that keep only a part of a monitor's traffic in an environment."""
+        return {name: values for name, values in self.filters.items() if name in NARROWING}
+
+    def in_any_environment(self) -> "Scope":
+        """With non-production verdicts too, unless it names environments."""
+        return replace(self, environment=self.environment or (ALL_ENVIRONMENTS,))
+
 
 EVERYTHING = Scope(environment=(ALL_ENVIRONMENTS,))
-FILTERS = ("monitor", "service", "environment", "judge_version", "generator_model")
+# Each has a flag, a route's parameter and a place in the filter bar.
+FILTERS = tuple(one.name for one in fields(Scope) if one.name not in ("since", "until"))
+NARROWING = tuple(name for name in FILTERS if name not in ("monitor", "environment"))

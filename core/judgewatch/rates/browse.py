@@ -1,7 +1,7 @@
 """Lists the verdicts behind a figure, or those with an id."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ import pandas as pd
 from judgewatch.model.calendar import Grain
 from judgewatch.model.decision import DECISIONS, Decision
 from judgewatch.model.errors import UsageError
-from judgewatch.model.scope import ALL_ENVIRONMENTS, Scope
+from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.rates.queries import count_matching, newest_matching, with_decision, with_key
 from judgewatch.rates.series import monitor_categories
@@ -77,7 +77,7 @@ def browse(
         conditions.append(in_category(category))
     if search := (search or "").strip():
         conditions.append(with_key(search))
-        scope = replace(scope, environment=scope.environment or (ALL_ENVIRONMENTS,))
+        scope = scope.in_any_environment()
 
     def matching(part: Scope, grain: Grain | int | None = None) -> pd.DataFrame:
         counts = ws.verdicts.counts(part, ("categories",), grain)

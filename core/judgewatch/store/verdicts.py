@@ -14,7 +14,7 @@ from sqlalchemy.sql.visitors import iterate
 
 from judgewatch.model.calendar import Grain, now
 from judgewatch.model.errors import UnavailableError
-from judgewatch.model.scope import ALL_ENVIRONMENTS, FILTERS, NOT_SET, Scope
+from judgewatch.model.scope import ALL_ENVIRONMENTS, Scope
 from judgewatch.model.verdict import FREE_TEXT, pack_categories
 from judgewatch.settings.schema import Settings
 from judgewatch.store.buckets import bucket_key, bucket_starts
@@ -22,6 +22,7 @@ from judgewatch.store.database import Database, Session
 from judgewatch.store.dialect import Expression, between, contains, epoch_seconds, floor_to
 from judgewatch.store.engine import Engine, Queries, Query
 from judgewatch.store.expired import each_expired
+from judgewatch.store.filters import Filter, passing
 from judgewatch.store.items import is_superseded
 from judgewatch.store.parts import Parts, corrections, expired_corrections, repeats
 from judgewatch.store.prepare import FURTHEST_AHEAD
@@ -235,7 +236,7 @@ class VerdictStore(VerdictWriter):
         current = (self.rewrites, self.revision)
         if seen_at[0] != current[0] or not (holds or seen_at == current):
             by_environment = summed(day_rollups, [day_rollups.c.environment])
-            query = by_environment.where(self._is_production(day_rollups)).limit(1)
+            query = by_environment.where(self._production.sql(day_rollups)).limit(1)
             holds = bool(self.local.rows(query))
             self._production_seen_at = (current, holds)
         return holds
@@ -340,27 +341,33 @@ class VerdictStore(VerdictWriter):
             after = before + timedelta(seconds=SLOT_SECONDS)
         return before, before if before == moment else after
 
-    def filters(self, table: sa.FromClause, scope: Scope) -> Expression:
-        wanted = {name: getattr(scope, name) for name in FILTERS}
-        wanted["monitor"] = [self.settings.monitor_name(name) for name in scope.monitor]
-        conditions = []
+    def filters_of(self, scope: Scope) -> list[Filter]:
+        """What a scope's filters mean under the present settings."""
+        wanted = scope.filters
+        if scope.monitor:
+            wanted["monitor"] = tuple(map(self.settings.monitor_name, scope.monitor))
         if ALL_ENVIRONMENTS in scope.environment:
             del wanted["environment"]
-        elif not scope.environment and self.holds_production():
-            conditions.append(self._is_production(table))
-        for name, values in wanted.items():
-            if values:
-                matches = table.c[name].in_(values)
-                conditions.append(
-                    matches | table.c[name].is_(None) if NOT_SET in values else matches
-                )
-        return sa.and_(sa.true(), *conditions)
+        found = [Filter(name, values) for name, values in wanted.items()]
+        if not scope.environment and self.holds_production():
+            found.append(self._production)
+        return found
 
-    def _is_production(self, table: sa.FromClause) -> Expression:
-        if not self.settings.non_production:
-            return sa.true()
-        named = sa.func.lower(table.c.environment).not_in(self.settings.non_production)
-        return table.c.environment.is_(None) | named
+    def filters(self, table: sa.FromClause, scope: Scope) -> Expression:
+        return sa.and_(sa.true(), *(one.sql(table) for one in self.filters_of(scope)))
+
+    def in_scope(self, rows: pd.DataFrame, scope: Scope) -> pd.DataFrame:
+        """Of verdicts that have been read, those that `select` would give."""
+        keep = passing(rows, self.filters_of(scope))
+        if scope.since:
+            keep &= rows["time"] >= scope.since
+        if scope.until:
+            keep &= rows["time"] < scope.until
+        return rows[keep]
+
+    @property
+    def _production(self) -> Filter:
+        return Filter("environment", self.settings.non_production, excludes=True)
 
 
 def _tiers(by: Sequence[str], grain: Grain | int | None) -> tuple[sa.Table, ...]:

@@ -24,7 +24,7 @@ _ALL, _CUSTOM = "all", "custom"
 def filter_bar(*, period: bool = True, notes: bool = True) -> Iterator[Scope]:
     """Give the scope. Widgets made inside the block join the row, before the shared ones."""
     scope = current_scope() if period else current_scope().during(None, None)
-    active = {name: values for name in FILTER_PARAMETERS if (values := getattr(scope, name))}
+    active = scope.filters
     with st.container(horizontal=True, vertical_alignment="center"):
         yield scope
         if period:
