@@ -20,11 +20,11 @@ from judgewatch.agreement.requests import Item, counterparts
 from judgewatch.agreement.stats.allocation import answer_rates
 from judgewatch.agreement.stats.sampled_share import NO_STRATUM
 from judgewatch.agreement.votes import Tally
-from judgewatch.model.scope import NOT_SET
+from judgewatch.model.scope import NARROWING
 from judgewatch.model.spot_check import NO_BAND, SpotCheck
+from judgewatch.store.filters import Filter, passing
 
 Key = TypeVar("Key", bound=Hashable)
-NARROWING = ("service", "judge_version", "generator_model")
 
 
 class Voted(NamedTuple):
@@ -224,8 +224,6 @@ def _in_frame(batch: SpotCheck, verdicts: pd.DataFrame) -> pd.Series:
     inside = verdicts.time.isna() & (scope.since is None and scope.until is None)
     if batch.first_verdict:
         inside |= verdicts.time.between(batch.first_verdict, batch.last_verdict)
-    inside &= verdicts.environment.fillna(NOT_SET).isin(batch.environments)
-    for name in NARROWING:
-        if wanted := getattr(scope, name):
-            inside &= verdicts[name].fillna(NOT_SET).isin(wanted)
+    wanted = scope.narrowing | {"environment": tuple(batch.environments)}
+    inside &= passing(verdicts, (Filter(*one) for one in wanted.items()))
     return inside

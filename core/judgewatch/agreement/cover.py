@@ -15,20 +15,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from judgewatch.agreement.chances import NARROWING
 from judgewatch.agreement.joined import Joined
 from judgewatch.agreement.stats.label_density import even_blocks, without_routine_pauses
 from judgewatch.agreement.stats.sampled_share import Floats
 from judgewatch.agreement.units import BESIDE
 from judgewatch.agreement.weights import Mask
-from judgewatch.model.scope import NOT_SET, Scope
+from judgewatch.model.scope import Scope
 from judgewatch.model.spot_check import SIDES, Side, SpotCheck
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.store.filters import Filter, passing
 
 Moments = NDArray[np.int64]  # Microseconds since the epoch.
 UNDATED, DATED, END = 0, 1, 2**62  # Undated verdicts come before all others.
-# The values that a batch's filters let in, by column. With none, it lets in everything.
-Filter = tuple[tuple[str, tuple[str, ...]], ...]
 _EPOCH, _INSTANT = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 _DAY = timedelta(days=1)
 # So many days are read by the hour, if they hold that many times their share of the labels.
@@ -39,13 +37,12 @@ _MOST_MISSING = 6  # With more labels expected, finding none is no chance.
 class Window(NamedTuple):
     start: int
     end: int
-    filters: frozenset[Filter] = frozenset({()})  # Traffic must pass one of them.
+    filters: frozenset[tuple[Filter, ...]] = frozenset({()})  # Traffic must pass one batch's.
 
     def lets_in(self, rows: pd.DataFrame) -> Mask:
         passes = np.zeros(len(rows), dtype=bool)
         for one in self.filters:
-            kept = [rows[name].fillna(NOT_SET).isin(values).to_numpy() for name, values in one]
-            passes |= np.all(kept, axis=0)
+            passes |= passing(rows, one)
         return passes
 
 
@@ -121,10 +118,10 @@ def _window_of(batch: SpotCheck, asked: Scope) -> Window:
             start = moment_of(own.since if own.since and first - own.since < _DAY else first)
         has_ended = own.until and own.until - last < _DAY and own.until <= batch.created_at
         end = moment_of(own.until) if own.until and has_ended else moment_of(last) + 1
-    narrowed = {name: getattr(own, name) for name in NARROWING}
+    narrowed = own.narrowing
     if own.environment != asked.environment:
         narrowed["environment"] = batch.environments
-    return Window(start, end, frozenset({tuple((n, v) for n, v in narrowed.items() if v)}))
+    return Window(start, end, frozenset({tuple(Filter(n, v) for n, v in narrowed.items() if v)}))
 
 
 def _joined(windows: list[Window], scope: Scope) -> tuple[Window, ...]:

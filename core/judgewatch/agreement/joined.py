@@ -15,7 +15,6 @@ from judgewatch.agreement.matching import Index, Matches, Policies, match_labels
 from judgewatch.agreement.queries import keys_of
 from judgewatch.agreement.requests import Unit, items_in
 from judgewatch.agreement.votes import Tally, tally
-from judgewatch.model.scope import ALL_ENVIRONMENTS, FILTERS, NOT_SET, Scope
 from judgewatch.model.spot_check import SpotCheck
 from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.cache import MINUTE
@@ -108,25 +107,6 @@ def policies_of(ws: Workspace) -> Policies:
     }
     names = {name: frozenset(one.names) for name, one in known.items()}
     return Policies(ws.settings, names, frozenset(findings))
-
-
-def in_scope(ws: Workspace, frame: pd.DataFrame, scope: Scope) -> pd.DataFrame:
-    """The rows that the store would keep for this scope."""
-    keep = np.ones(len(frame), dtype=bool)
-    if scope.since:
-        keep &= frame["time"] >= scope.since
-    if scope.until:
-        keep &= frame["time"] < scope.until
-    wanted = {name: getattr(scope, name) for name in FILTERS}
-    wanted["monitor"] = [ws.settings.monitor_name(name) for name in scope.monitor]
-    if ALL_ENVIRONMENTS in scope.environment:
-        del wanted["environment"]
-    elif not scope.environment and ws.verdicts.holds_production():
-        keep &= ~frame["environment"].str.lower().isin(ws.settings.non_production)
-    for name, values in wanted.items():
-        if values:
-            keep &= frame[name].fillna(NOT_SET).isin(values)
-    return frame[keep]
 
 
 def with_text(ws: Workspace, rows: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from judgewatch.agreement.joined import in_scope, joined
+from judgewatch.agreement.joined import joined
 from judgewatch.agreement.matching import StrayLabel
 from judgewatch.agreement.study import Study
 from judgewatch.agreement.units import units
@@ -21,7 +21,7 @@ def reviewed_verdicts(ws: Workspace, scope: Scope) -> pd.DataFrame:
     Beside the verdict's columns are `truth` (block or allow), `bad`, `reviewer_score`, the
     current `labels`, and `status`: counted, disputed or picked.
     """
-    return units(in_scope(ws, joined(ws).frame, scope))
+    return units(ws.verdicts.in_scope(joined(ws).frame, scope))
 
 
 def labelled_verdicts(ws: Workspace, scope: Scope) -> pd.DataFrame:

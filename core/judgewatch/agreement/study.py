@@ -10,7 +10,7 @@ import pandas as pd
 
 from judgewatch.agreement import units as unit
 from judgewatch.agreement.cover import Cover, covers_of, moment_of, time_of
-from judgewatch.agreement.joined import Joined, in_scope
+from judgewatch.agreement.joined import Joined
 from judgewatch.agreement.row import Covers
 from judgewatch.agreement.traffic import TrafficCounter, with_buckets
 from judgewatch.model.calendar import Grain
@@ -46,7 +46,9 @@ class Study:
     @cached_property
     def covers(self) -> dict[str, Cover]:
         def compute() -> dict[str, Cover]:
-            rows = unit.units(in_scope(self.ws, self.known.frame[list(_OF_A_COVER)], self.scope))
+            rows = unit.units(
+                self.ws.verdicts.in_scope(self.known.frame[list(_OF_A_COVER)], self.scope)
+            )
             return covers_of(self.ws, self.scope, self.known, rows[rows["status"] == "counted"])
 
         return self.ws.cache.get(("covers", self.scope, self.known.version), compute, QUARTER_HOUR)
@@ -57,7 +59,7 @@ class Study:
         frame = self.known.frame
         if self.columns is not None:
             frame = frame[list(dict.fromkeys([*_OF_A_COVER, *self.columns]))]
-        frame = in_scope(self.ws, frame, self.scope)
+        frame = self.ws.verdicts.in_scope(frame, self.scope)
         if self.by == "judge_version":
             frame = frame.fillna({"judge_version": NOT_SET})
         elif self.by:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from judgewatch.agreement.joined import in_scope, with_text
+from judgewatch.agreement.joined import with_text
 from judgewatch.agreement.labelled import weighted
 from judgewatch.agreement.row import AgreementRow
 from judgewatch.agreement.series import MonitorAgreement
@@ -162,7 +162,7 @@ class Gatherer:
     @cached_property
     def _shared_scores(self) -> dict[str, pd.DataFrame]:
         """The monitors' own scores on items that another judge, or a candidate, scored too."""
-        found = [in_scope(self._ws, self._survey.shared_scores, self._scope)]
+        found = [self._ws.verdicts.in_scope(self._survey.shared_scores, self._scope)]
         for monitor, rows in self._replayed.dropna(subset="score").groupby("replayed_for"):
             rows = rows.sort_values("source_verdict_id").head(_MOST_REPLAYED)
             scope = around(self._scope.only(str(monitor)), rows["time"])

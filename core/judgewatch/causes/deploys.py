@@ -12,7 +12,7 @@ from judgewatch.model.calendar import now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.handling import SHORT_ID, Deploy, need_offset, who
 from judgewatch.model.label import ANONYMOUS
-from judgewatch.model.scope import ALL_ENVIRONMENTS, Scope
+from judgewatch.model.scope import Scope
 from judgewatch.model.text import clean_name, clean_text
 from judgewatch.model.verdict import stable_id
 from judgewatch.runtime.cache import MINUTE
@@ -87,14 +87,11 @@ def remove_deploy(ws: Workspace, id: str) -> Deploy:
 @operation(route="deploys")
 def deploys(ws: Workspace, scope: Scope) -> list[Deploy]:
     """The deploys that could touch verdicts in scope, oldest first."""
-    monitors = [ws.settings.monitor_name(name) for name in scope.monitor]
+    filters = ws.verdicts.filters_of(scope)
 
-    def in_environment(name: str | None) -> bool:
-        if name is None or ALL_ENVIRONMENTS in scope.environment:
-            return True
-        if scope.environment:
-            return name in scope.environment
-        return name.lower() not in ws.settings.non_production or not ws.verdicts.holds_production()
+    def could_touch(deploy: Deploy) -> bool:
+        """A deploy that names no service, say, could touch any."""
+        return all(one.keeps(name) for one in filters if (name := getattr(deploy, one.field, None)))
 
     def renamed() -> list[Deploy]:
         return [
@@ -107,9 +104,7 @@ def deploys(ws: Workspace, scope: Scope) -> list[Deploy]:
         for one in ws.cache.get("deploys", renamed, MINUTE, until=ALWAYS)
         if (scope.since or one.time) <= one.time
         and (scope.until is None or one.time < scope.until)
-        and (not monitors or one.monitor in (None, *monitors))
-        and (not scope.service or one.service in (None, *scope.service))
-        and in_environment(one.environment)
+        and could_touch(one)
     ]
     return sorted(found, key=lambda one: one.time)
 

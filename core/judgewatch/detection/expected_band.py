@@ -85,7 +85,7 @@ def expected_band(
 
     Baselines describe a monitor's whole traffic, so a filter on part of it gets no band.
     """
-    if scope.service or scope.judge_version or scope.generator_model:
+    if scope.narrowing:
         return []
     check, _ = checked(ws, scope, judged_at(ws, scope))
     question = ("expected_band", scope, by, categories, check.finished)

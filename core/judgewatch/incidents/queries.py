@@ -8,8 +8,9 @@ import sqlalchemy as sa
 
 from judgewatch.model.decision import Decision
 from judgewatch.model.incident import Dimension
-from judgewatch.model.scope import NOT_SET, Scope
+from judgewatch.model.scope import Scope
 from judgewatch.store.dialect import Expression, number
+from judgewatch.store.filters import Filter
 from judgewatch.store.tables import verdicts
 from judgewatch.store.verdicts import Select, VerdictStore, in_category
 
@@ -77,5 +78,5 @@ class Candidates:
         if self.categories:
             query = query.where(sa.or_(*map(in_category, self.categories)))
         for name, values in self.where.items():
-            query = query.where(sa.func.coalesce(verdicts.c[name], NOT_SET).in_(values))
+            query = query.where(Filter(name, values).sql(verdicts))
         return query

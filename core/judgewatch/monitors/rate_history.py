@@ -1,7 +1,7 @@
 """How has one monitor's block rate moved, against what the detector expected?"""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from judgewatch.causes.deploys import Change, changes
@@ -60,7 +60,7 @@ def rate_history(
         points[row.category].append(row)
     expected = defaultdict(list)
     # The detector watches a monitor's whole traffic, so its band says nothing about a slice.
-    if scope == replace(scope, service=(), judge_version=(), generator_model=()):
+    if not scope.narrowing:
         for band in expected_band(ws, scope, grain, has_categories):
             expected[band.category].append(band)
     calendar = ws.settings.calendar

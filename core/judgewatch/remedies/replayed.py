@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pandas as pd
 
-from judgewatch.agreement.joined import in_scope, joined
+from judgewatch.agreement.joined import joined
 from judgewatch.model.judging import NO_CUTOFF, Answer, Cutoff
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import stable_id
@@ -106,7 +106,7 @@ def rulings_of(ws: Workspace, scope: Scope, candidate: Candidate) -> pd.DataFram
 
 def verdicts_on_labelled_items(ws: Workspace, scope: Scope) -> pd.DataFrame:
     """Each monitor's newest judging of each item of the labelled requests, oldest first."""
-    return newest(in_scope(ws, joined(ws).judged, scope))
+    return newest(ws.verdicts.in_scope(joined(ws).judged, scope))
 
 
 def replayed_verdicts(ws: Workspace, scope: Scope) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Asks the other analyses for all that a review says."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 import pandas as pd
@@ -58,7 +58,7 @@ def gather(ws: Workspace, scope: Scope, week: Week) -> Facts:
     watch = {one.monitor: one for one in series_watch(ws, ever) if one.category is None}
     seen = {*traffic.days["monitor"], *(one.incident.monitor for one in recent)}
     # A filter on part of the traffic leaves out the monitors that have none of it.
-    is_sliced = scope != replace(scope, service=(), judge_version=(), generator_model=())
+    is_sliced = bool(scope.narrowing)
     monitors = sorted(
         name
         for name in (seen if is_sliced else seen | set(watch))

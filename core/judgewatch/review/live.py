@@ -7,7 +7,7 @@ from judgewatch.agreement.wording import is_partial, unknown_design
 from judgewatch.detection.engine import newest_verdict
 from judgewatch.incidents.check import detection_status
 from judgewatch.model.calendar import Calendar, now
-from judgewatch.model.scope import FILTERS, Scope
+from judgewatch.model.scope import Scope
 from judgewatch.rates.catalog import left_out
 from judgewatch.review.agenda import agenda, opening_sentence
 from judgewatch.review.facts import CLOSURE_WEEKS, Facts, gather
@@ -23,11 +23,7 @@ def live_review(ws: Workspace, scope: Scope, week: Week) -> Review:
     calendar = ws.settings.calendar
     labels = weekly_labels(ws, week.start)
     team = set(map(ws.settings.monitor_name, scope.monitor)) or None
-    named = (
-        f"{name.replace('_', ' ')} {', '.join(v)}"
-        for name in FILTERS
-        if (v := getattr(scope, name))
-    )
+    named = (f"{name.replace('_', ' ')} {', '.join(v)}" for name, v in scope.filters.items())
     review = Review(
         week=week,
         zone=str(calendar.zone),
@@ -81,7 +77,7 @@ def _closures(facts: Facts, calendar: Calendar) -> list[Closures]:
 def _caveats(ws: Workspace, scope: Scope, facts: Facts) -> list[str]:
     week, calendar = facts.week, ws.settings.calendar
     caveats = left_out(ws, as_known(ws, scope, week, week.start))
-    if scope.service or scope.judge_version or scope.generator_model:
+    if scope.narrowing:
         caveats.append("Incidents are detected on each monitor's whole traffic, not on this slice.")
     rows = facts.agreement.values()
     if unknown := [row for row in rows if row.design in ("unknown", "mixed")]:

@@ -36,7 +36,7 @@ def incident_list() -> None:
         status = recall(detection_status)
     conclusion(_conclusion(found, watches, status))
     warn_if_stale(status)
-    if scope.judge_version or scope.generator_model:
+    if scope.narrowing.keys() - {"service"}:
         st.caption("Incidents are found across all judge versions and generator models.")
     _cards([one for one in found if one.is_open], "open")
     if resolved := [one for one in found if not one.is_open]:

@@ -25,7 +25,7 @@ def command(session: Session, scope: Scope, fail_on_open: bool, as_json: bool) -
 
     Example: judgewatch incidents --monitor safety --fail-on-open
     """
-    if scope.judge_version or scope.generator_model:
+    if scope.narrowing.keys() - {"service"}:
         say("Incidents span judge versions and generator models, so those filters do not apply.")
     verdict = session.client.call(gate, scope) if fail_on_open else None
     found = verdict.incidents if verdict else session.client.call(incidents, scope)
