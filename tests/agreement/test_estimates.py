@@ -1,13 +1,12 @@
 """From labels to figures for all the traffic."""
 
-import json
-
 import pytest
 from pytest import approx
 
 from judgewatch.agreement import wording
 from judgewatch.agreement.items import reviewed_items
 from judgewatch.agreement.labelled import labelled_verdicts
+from judgewatch.agreement.study import Study
 from tests.runtime.clock import as_large_and_served
 from tests.spot_checks.reviewing import ALL, cells, label, reviewed, row
 from tests.support.commands import run, run_json
@@ -73,7 +72,7 @@ def test_trace_sampling_weights_count(ws):
     reviewed(ws, (10, 0, 0, 0))
     reviewed(ws, (0, 1, 0, 9), weight=10.0)
     assert row(ws).recall.estimate == approx(0.5)
-    assert labelled_verdicts(ws, ALL)["sample_weight"].sum() == approx(110)
+    assert labelled_verdicts(Study(ws, ALL))["sample_weight"].sum() == approx(110)
 
 
 def test_a_segment_stands_on_its_own_traffic(ws):
@@ -102,13 +101,10 @@ def test_a_findings_misses_come_only_from_labels_that_name_it(ws):
     assert cells(row(ws)) == (20, 4, 0, 76)
 
 
-@pytest.mark.parametrize("study", ["jain", "msts"])
-def test_published_studies_give_their_counts_and_kappas(study, reference_data, data):
-    folder = reference_data / "studies" / study
-    for kind in ("verdicts", "labels"):
-        run("import", kind, folder / f"{kind}.csv.gz", "--data", data)
+@pytest.mark.parametrize("name", ["jain", "msts"])
+def test_published_studies_give_their_counts_and_kappas(name, study, data):
+    expected = study(name)["monitors"]
     rows = {(r["monitor"], r["category"]): r for r in run_json("agreement", "--data", data)}
-    expected = json.loads((folder / "expected.json").read_text())["monitors"]
     assert {monitor for monitor, _ in rows} == set(expected)
     counts = ("bad_blocked", "bad_allowed", "good_blocked", "good_allowed")
     for monitor, known in expected.items():

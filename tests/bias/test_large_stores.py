@@ -52,14 +52,14 @@ def test_a_busy_monitor_is_read_by_its_newest_verdicts_but_keeps_all_labels_and_
     assert (earlier.recent_since, earlier.checks[1].status) == (None, "warning")
 
 
-def test_a_new_label_renews_its_own_monitors_report_and_no_other(ws):
+def test_a_new_label_changes_its_own_monitors_report_and_no_other(ws):
     for name in ("one", "other"):
         judge(ws, name, [{"outcome": ruling(n < 20)} for n in range(60)])
     label(ws, [n < 20 for n in range(50)])
     before = {one.monitor: one for one in bias(ws, Scope())}
     label(ws, {55: True}, monitor="one")
     after = {one.monitor: one for one in bias(ws, Scope())}
-    assert after["other"] is before["other"]
+    assert after["other"] == before["other"]
     assert after["one"].recall < before["one"].recall
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from judgewatch.agreement.labelled import labelled_verdicts
+from judgewatch.agreement.study import Study
 from judgewatch.bias.findings import thresholds
 from judgewatch.bias.score_curve import halves
 from judgewatch.model.scope import Scope
@@ -64,7 +65,9 @@ def test_a_stated_direction_is_obeyed(ws):
 def test_the_suggestion_is_chosen_on_one_half_and_checked_on_the_other(ws):
     noisy_marks(ws)
     suggestion = study(ws, 0.8).suggestion
-    chosen_on, held_out = (half[half["bad"]] for half in halves(labelled_verdicts(ws, Scope())))
+    chosen_on, held_out = (
+        half[half["bad"]] for half in halves(labelled_verdicts(Study(ws, Scope())))
+    )
     assert not set(chosen_on["item_id"]) & set(held_out["item_id"])
     line = suggestion.threshold
     assert (chosen_on["score"] < line - 1).mean() < 0.8 <= (chosen_on["score"] < line).mean()

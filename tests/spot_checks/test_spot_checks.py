@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 
 from judgewatch.agreement.labelled import labelled_verdicts
+from judgewatch.agreement.study import Study
 from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import stable_id
@@ -218,13 +219,13 @@ def test_the_verdict_shows_only_after_a_label_and_undo_ends_blindness(ws):
     assert "reason" not in repr(next_turn(ws, batch, "a"))
     save_review(ws, batch, 1, "a", "block", "fraud", "a note")
     assert next_turn(ws, batch, "a").last.explanation == "the judge's reason"
-    assert not labelled_verdicts(ws, ALL)["not_blind"].any()
+    assert not labelled_verdicts(Study(ws, ALL))["not_blind"].any()
 
     undo_review(ws, batch, "a", next_turn(ws, batch, "a").last.label_id)
-    assert labelled_verdicts(ws, ALL).empty
+    assert labelled_verdicts(Study(ws, ALL)).empty
     assert next_turn(ws, batch, "a").position == 1
     save_review(ws, batch, 1, "a", "allow")
-    (item,) = labelled_verdicts(ws, ALL).itertuples()
+    (item,) = labelled_verdicts(Study(ws, ALL)).itertuples()
     assert (item.truth, item.named_categories, item.not_blind) == ("allow", (), True)
     assert (batches(ws)[0].labelled, batches(ws)[0].skipped) == (1, 1)
 

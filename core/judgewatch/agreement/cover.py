@@ -90,9 +90,9 @@ def time_of(moment: int) -> datetime:
 
 
 def covers_of(
-    ws: Workspace, scope: Scope, known: Joined, counted: pd.DataFrame
+    ws: Workspace, scope: Scope, known: Joined, counted: pd.DataFrame, days: pd.DataFrame
 ) -> dict[str, Cover]:
-    """For each monitor that has units among those `counted`."""
+    """For each monitor that has units among those `counted`. `days` has the scope's counts."""
     batches = {batch.id: _window_of(batch, scope) for batch in known.batches}
     windows = {
         monitor: [batches[name] for name in names]
@@ -100,7 +100,7 @@ def covers_of(
     }
     by_monitor = {str(name): rows[is_fair(rows)] for name, rows in counted.groupby("monitor")}
     loose = {name: rows for name, rows in by_monitor.items() if not rows["in_batch"].all()}
-    steps = _traffic_by_step(ws, scope, loose)
+    steps = _traffic_by_step(ws, scope, loose, days)
     found = {}
     for monitor in by_monitor:
         spread = _spread(loose[monitor], steps[monitor]) if monitor in loose else Cover(())
@@ -197,13 +197,13 @@ def _plainly_absent(has_labels: Mask, labels: int, items: Floats, among: Mask) -
 
 
 def _traffic_by_step(
-    ws: Workspace, scope: Scope, labelled: Mapping[str, pd.DataFrame]
+    ws: Workspace, scope: Scope, labelled: Mapping[str, pd.DataFrame], days: pd.DataFrame
 ) -> dict[str, pd.DataFrame]:
     """Each monitor's items by side, in days from each `start`, and in hours where labels crowd."""
     if not labelled:
         return {}
     calendar, own = ws.settings.calendar, scope.only(*labelled)
-    days = _by_side(ws.verdicts.counts(own, ("monitor",), "day", folded=True))
+    days = _by_side(days[days["monitor"].isin(labelled)])
     found, busy = [days], defaultdict(list)
     if not (scope.since or scope.until) and ws.verdicts.undated(own):
         whole = _by_side(ws.verdicts.counts(own, folded=True)).set_index("monitor")

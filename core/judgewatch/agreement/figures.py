@@ -16,7 +16,7 @@ from judgewatch.agreement.weights import SAMPLED
 from judgewatch.agreement.wording import assumption
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
-from judgewatch.rates.series import monitor_categories, one_sided_monitors
+from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
@@ -24,10 +24,6 @@ from judgewatch.settings.mapping import CategoryKind
 
 DEFAULT_WIDTH = 0.2
 _MOST = 0.5
-_OF_BOTH_SIDES = (
-    *("block_rate", "agreement", "recall", "good_pass_rate", "bad_rate", "leniency", "missed"),
-    *("false_blocks", "kappa", "kappa_interval", "raw_agreement", "raw_recall", "raw_kappa"),
-)
 # Cutting a frame into hundreds of slices costs by the column.
 _USED = (*SAMPLED, "categories", "named_categories", "label_time", "not_blind")
 
@@ -51,10 +47,12 @@ def agreement(
     joined(ws)  # A new verdict on a labelled item ends the cached answer.
 
     def rows() -> Iterator[AgreementRow]:
-        kinds, one_sided = monitor_categories(ws), one_sided_monitors(ws)
-        study = Study(ws, scope, joined(ws), by, _USED)
+        kinds = monitor_categories(ws)
+        study = Study(ws, scope, by, _USED)
         for monitor, place, reviewed, totals, covers in _slices(study):
-            series = MonitorAgreement(monitor, reviewed[reviewed["status"] == "counted"], totals)
+            series = MonitorAgreement(
+                study, monitor, reviewed[reviewed["status"] == "counted"], totals
+            )
             found = [_with_labels(series.whole(None if by else width), reviewed)]
             kind: CategoryKind | None = kinds[monitor].kind if monitor in kinds else None
             if categories:
@@ -62,7 +60,7 @@ def agreement(
                 found += series.categories(kind or "finding", category)
             for row in found:
                 row = replace(row, category_kind=row.category_kind or kind, covers=covers, **place)
-                yield _judged(ws, _without_rates(row) if monitor in one_sided else row)
+                yield _judged(ws, row)
 
     key = ("agreement", scope, by, categories, width, category)
     found = ws.cache.get(key, lambda: [*rows()], QUARTER_HOUR)
@@ -107,11 +105,6 @@ def _with_labels(row: AgreementRow, reviewed: pd.DataFrame) -> AgreementRow:
         picked=int((status == "picked").sum()),
         not_blind=int(reviewed["not_blind"].to_numpy()[status == "counted"].sum()),
     )
-
-
-def _without_rates(row: AgreementRow) -> AgreementRow:
-    """With every pass undecided, say, the decided items alone would give a recall of 100%."""
-    return replace(row, one_sided=True, no_miss_seen=False, **dict.fromkeys(_OF_BOTH_SIDES))  # type: ignore[arg-type]
 
 
 def _judged(ws: Workspace, row: AgreementRow) -> AgreementRow:

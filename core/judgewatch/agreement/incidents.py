@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from judgewatch.agreement.figures import target_of
-from judgewatch.agreement.joined import joined
 from judgewatch.agreement.row import Covers
 from judgewatch.agreement.stats.alarms import Alarm, Weeks, find_alarms
 from judgewatch.agreement.stats.estimates import Evidence, Figure
@@ -60,8 +59,9 @@ def agreement_findings(ws: Workspace, scope: Scope, at: AsOf) -> list[Finding]:
 
 def _find(ws: Workspace, scope: Scope, accepted: Accepted) -> list[Incident]:
     """A monitor's replay is kept by what decides it, so that a new label replays one monitor."""
-    study = Study(ws, scope, joined(ws), "week", _USED)
-    frame = study.reviewed[study.reviewed["stands"]]
+    study = Study(ws, scope, "week", _USED)
+    frame = study.reviewed
+    frame = frame[frame["stands"] & ~frame["monitor"].isin(study.one_sided)]
     if frame.empty:
         return []
     traffic = _weekly_traffic(study.traffic)

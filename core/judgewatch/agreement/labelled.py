@@ -24,22 +24,17 @@ def reviewed_verdicts(ws: Workspace, scope: Scope) -> pd.DataFrame:
     return units(ws.verdicts.in_scope(joined(ws).frame, scope))
 
 
-def labelled_verdicts(ws: Workspace, scope: Scope) -> pd.DataFrame:
+def labelled_verdicts(study: Study) -> pd.DataFrame:
     """The reviewed verdicts that count in estimates, with the items each stands for.
 
     `sample_weight` sums to the monitor's traffic that its labels cover.
     """
-    return weighted(Study(ws, scope, joined(ws))).query("stands").reset_index(drop=True)
-
-
-def weighted(study: Study) -> pd.DataFrame:
-    """Its counted units. One that `stands` for no traffic has a `sample_weight` of 0."""
-    frame = study.reviewed[study.reviewed["status"] == "counted"].reset_index(drop=True)
+    frame = study.reviewed[study.reviewed["status"] == "counted"]
     weights, sample = np.zeros(len(frame)), Sample.of(frame)
     for monitor, rows in frame.groupby("monitor").indices.items():
         traffic = Traffic.of(study.traffic[study.traffic["monitor"] == monitor])
         weights[rows], _ = sample.where(rows).weigh(traffic)
-    return frame.assign(sample_weight=weights)
+    return frame.assign(sample_weight=weights).query("stands").reset_index(drop=True)
 
 
 @operation

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from judgewatch.agreement.stats.estimates import (
     more_labels_for_width,
 )
 from judgewatch.agreement.stats.sampled_share import Floats, SampledShare
+from judgewatch.agreement.study import Study
 from judgewatch.agreement.units import BESIDE
 from judgewatch.agreement.weights import Mask, Sample, Traffic
 from judgewatch.agreement.wording import UNNAMED
@@ -23,20 +25,31 @@ from judgewatch.model.spot_check import SIDES
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.settings.mapping import CategoryKind
 
+_OF_MISSES = (
+    *("raw_agreement", "raw_recall", "raw_kappa", "agreement", "recall", "bad_rate", "leniency"),
+    *("missed", "kappa", "kappa_interval"),
+)
+_NO_MISSES: dict[str, Any] = dict.fromkeys((*_OF_MISSES, "missed_unchecked"))
+_NO_RATES: dict[str, Any] = dict.fromkeys(
+    (*_OF_MISSES, "block_rate", "good_pass_rate", "false_blocks")
+)
+
 
 class MonitorAgreement:
     """Cuts series from one monitor's labelled items and traffic totals."""
 
-    def __init__(self, monitor: str, labelled: pd.DataFrame, totals: pd.DataFrame) -> None:
-        self.monitor = monitor
+    def __init__(
+        self, study: Study, monitor: str, labelled: pd.DataFrame, totals: pd.DataFrame
+    ) -> None:
+        self.monitor, self.one_sided = monitor, monitor in study.one_sided
         self.labelled, self.totals = labelled, totals
         self.sample, self.items = Sample.of(labelled), Traffic.of(totals)
         self.weights, self.traffic = self.sample.weigh(self.items)
         self.hides_drafts = bool(labelled["hides_drafts"].any())
 
     def whole(self, width: float | None = None) -> AgreementRow:
-        row = self._cut(self.sample, self.traffic, self.weights)
-        if width is None:
+        row = self._checked(self._cut(self.sample, self.traffic, self.weights))
+        if width is None or self.one_sided:
             return row
         evidence = self.sample.evidence(self.weights, self.traffic)
         return replace(row, more_labels=more_labels_for_width(evidence, "recall", width))
@@ -54,7 +67,13 @@ class MonitorAgreement:
                 row = self._cut(self.sample.where(inside), own, self.weights[inside])
             else:
                 row = self._finding(name, inside, own)
-            yield replace(row, category=name, category_kind=kind)
+            yield self._checked(replace(row, category=name, category_kind=kind))
+
+    def _checked(self, row: AgreementRow) -> AgreementRow:
+        """With every pass undecided, say, the decided items alone would give a recall of 100%."""
+        if not self.one_sided:
+            return row
+        return replace(row, one_sided=True, no_miss_seen=False, **_NO_RATES)
 
     def _cut(self, sample: Sample, traffic: Traffic, weights: Floats) -> AgreementRow:
         unchecked = sample.share(weights, sample.side == "unchecked")
@@ -85,7 +104,9 @@ class MonitorAgreement:
         )
         misses = sample.bad & allowed
         is_named = self._has_name[misses].any() if misses.any() else self._has_name.any()
-        return row if is_named else _without_misses(row)
+        if is_named:
+            return row
+        return replace(row, no_miss_seen=False, misses_unnamed=True, assumes=UNNAMED, **_NO_MISSES)
 
     def _row(
         self, sample: Sample, evidence: Evidence, unchecked: SampledShare, traffic: Traffic
@@ -179,23 +200,3 @@ def _design(sample: Sample, evidence: Evidence) -> Design:
 
 def _scaled(rate: Estimate | None, by: float) -> Estimate | None:
     return rate and Estimate(rate.estimate * by, rate.low * by, rate.high * by)
-
-
-def _without_misses(row: AgreementRow) -> AgreementRow:
-    return replace(
-        row,
-        raw_agreement=None,
-        raw_recall=None,
-        raw_kappa=None,
-        agreement=None,
-        recall=None,
-        bad_rate=None,
-        leniency=None,
-        missed=None,
-        missed_unchecked=None,
-        kappa=None,
-        kappa_interval=None,
-        no_miss_seen=False,
-        misses_unnamed=True,
-        assumes=UNNAMED,
-    )

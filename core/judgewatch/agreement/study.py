@@ -10,11 +10,12 @@ import pandas as pd
 
 from judgewatch.agreement import units as unit
 from judgewatch.agreement.cover import Cover, covers_of, moment_of, time_of
-from judgewatch.agreement.joined import Joined
+from judgewatch.agreement.joined import Joined, joined
 from judgewatch.agreement.row import Covers
 from judgewatch.agreement.traffic import TrafficCounter, with_buckets
 from judgewatch.model.calendar import Grain
 from judgewatch.model.scope import FILTERS, NOT_SET, Scope
+from judgewatch.rates.series import one_sided_monitors
 from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
 
@@ -31,9 +32,12 @@ class Study:
 
     ws: Workspace
     scope: Scope
-    known: Joined
     by: Split | None = None
     columns: Sequence[str] | None = None
+
+    @cached_property
+    def known(self) -> Joined:
+        return joined(self.ws)
 
     @property
     def grain(self) -> Grain | None:
@@ -44,12 +48,21 @@ class Study:
         return [] if not self.by else [self.by if self.by == "judge_version" else "bucket"]
 
     @cached_property
+    def one_sided(self) -> set[str]:
+        """Monitors of which only one answer is understood. They have no recall or other rate."""
+        return one_sided_monitors(self.ws)
+
+    @cached_property
+    def _days(self) -> pd.DataFrame:
+        return self.ws.verdicts.counts(self.scope, ("monitor",), "day", folded=True)
+
+    @cached_property
     def covers(self) -> dict[str, Cover]:
         def compute() -> dict[str, Cover]:
-            rows = unit.units(
-                self.ws.verdicts.in_scope(self.known.frame[list(_OF_A_COVER)], self.scope)
-            )
-            return covers_of(self.ws, self.scope, self.known, rows[rows["status"] == "counted"])
+            frame = self.known.frame[list(_OF_A_COVER)]
+            rows = unit.units(self.ws.verdicts.in_scope(frame, self.scope))
+            counted = rows[rows["status"] == "counted"]
+            return covers_of(self.ws, self.scope, self.known, counted, self._days)
 
         return self.ws.cache.get(("covers", self.scope, self.known.version), compute, QUARTER_HOUR)
 
@@ -93,12 +106,16 @@ class Study:
     @cached_property
     def _spans(self) -> dict[str, tuple[int, int]]:
         """From the first day on which each monitor has traffic to the end of the last."""
-        days = self.ws.verdicts.counts(self.scope, ("monitor",), "day").groupby("monitor")["bucket"]
+        days = self._days.groupby("monitor")["bucket"]
         end_of = self.ws.settings.calendar.end_of
         return {
             monitor: (moment_of(first), moment_of(end_of("day", last.to_pydatetime())))
             for monitor, first, last in days.agg(["min", "max"]).itertuples()
         }
+
+    def covered_in_all(self, monitor: str) -> Covers:
+        part, whole = (one[one["monitor"] == monitor] for one in (self.traffic, self.all_traffic))
+        return self.covered(monitor, part, whole)
 
     def covered(
         self, monitor: str, part: pd.DataFrame, whole: pd.DataFrame, period: Scope | None = None

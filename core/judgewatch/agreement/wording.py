@@ -13,6 +13,7 @@ UNNAMED = (
     "Only blocks carry these categories, so a miss counts for one only if its label names it, and"
     " none does. Name the category when you mark an item bad, or in a label file's category column."
 )
+ONE_SIDED = "only one of its answers is understood, as Data health shows"
 _VAGUE = 0.4  # An interval this wide is given as a range, with no figure in the middle.
 _VAGUE_AGREEMENT = 0.1
 
@@ -130,7 +131,7 @@ def leniency_words(row: AgreementRow) -> str:
 
 def why_unknown(row: AgreementRow) -> str:
     if row.one_sided:
-        return "only one of its answers is understood, as Data health shows"
+        return ONE_SIDED
     if not row.labelled:
         return "no decided item has a label"
     if row.only_last_attempts:

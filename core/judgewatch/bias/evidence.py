@@ -43,6 +43,7 @@ class Evidence:
     monitor: str
     settings: MonitorSettings
     recall_target: float | None
+    one_sided: bool  # Only one of its answers is understood, so `labelled` is empty.
     agreement: dict[str | None, AgreementRow]  # By category.
     block_rates: dict[str | None, float | None]  # The same, as `rates` gives them.
     calendar: Calendar

@@ -1,14 +1,9 @@
 """The questions that the page, the commands and the weekly review ask about bias."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
-import numpy as np
-import pandas as pd
-
-from judgewatch.agreement.joined import joined
 from judgewatch.agreement.study import Study
-from judgewatch.bias import score_curve, summary
+from judgewatch.bias import score_curve, summary, wording
 from judgewatch.bias.checks.cross_family import cross_family
 from judgewatch.bias.checks.crowded_scores import crowded_scores
 from judgewatch.bias.checks.early_convergence import early_convergence
@@ -19,7 +14,7 @@ from judgewatch.bias.checks.self_preference import RAW_GAP, self_preference
 from judgewatch.bias.checks.thresholds import thresholds as threshold_check
 from judgewatch.bias.checks.vague_praise import vague_praise
 from judgewatch.bias.correction import conclude
-from judgewatch.bias.evidence import Evidence, numbers
+from judgewatch.bias.evidence import Evidence
 from judgewatch.bias.gather import Gatherer, recall_target, weighted_labels
 from judgewatch.bias.results import (
     BiasFinding,
@@ -30,14 +25,11 @@ from judgewatch.bias.results import (
 )
 from judgewatch.bias.scores import scales
 from judgewatch.bias.survey import survey
-from judgewatch.bias.wording import size_text
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
-from judgewatch.remedies.replayed import replayed_verdicts
 from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.stats.means import Floats
 
 _CHECKS = (
     leniency,
@@ -50,30 +42,6 @@ _CHECKS = (
     early_convergence,
     length_and_position,
 )
-_OF_A_LABEL = ["verdict_id", "bad", "reviewer_score", "named_categories"]
-_OF_AN_ANSWER = ["monitor", "source_verdict_id", "decision", "score", "judge_model", "direction"]
-
-
-@dataclass(frozen=True)
-class _Examined:
-    """A report with what it rests on, so that a new label costs only its own monitor's checks."""
-
-    labelled: pd.DataFrame
-    weights: Floats
-    replayed: pd.DataFrame
-    report: MonitorBiasReport
-
-    def still_holds(self, labelled: pd.DataFrame, replayed: pd.DataFrame) -> bool:
-        # Each new verdict moves the weights a little.
-        return (
-            self.labelled.equals(_only(labelled, _OF_A_LABEL))
-            and self.replayed.equals(_only(replayed, _OF_AN_ANSWER))
-            and np.allclose(self.weights, numbers(labelled, "weight"), rtol=0.01)
-        )
-
-
-def _only(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    return rows[columns].reset_index(drop=True)
 
 
 @operation(route="bias")
@@ -83,27 +51,13 @@ def bias(ws: Workspace, scope: Scope) -> list[MonitorBiasReport]:
 
 
 def _reports(ws: Workspace, scope: Scope) -> list[MonitorBiasReport]:
-    fresh: dict[str, _Examined] = {}
-    surveyed, examined = ws.cache.get(
-        ("bias survey", scope), lambda: (survey(ws, scope), fresh), QUARTER_HOUR
-    )
-    study = Study(ws, scope, joined(ws))
-    labels, answers = weighted_labels(study), replayed_verdicts(ws, scope)
-    gatherer = Gatherer(study, surveyed, labels, answers)
-    groups, telling = labels.groupby("monitor").indices, labels[[*_OF_A_LABEL, "weight"]]
-    for monitor, recent in surveyed.recent.items():
-        places = groups.get(monitor, np.zeros(0, int))
-        labelled = telling.iloc[places]
-        replayed = answers[answers["replayed_for"] == monitor]
-        if monitor not in examined or not examined[monitor].still_holds(labelled, replayed):
-            since = None if recent.since == scope.since else recent.since
-            examined[monitor] = _Examined(
-                _only(labelled, _OF_A_LABEL),
-                numbers(labelled, "weight"),
-                _only(replayed, _OF_AN_ANSWER),
-                _examine(gatherer.evidence(monitor, places), since),
-            )
-    return summary.worst_first([one.report for one in examined.values()])
+    surveyed = ws.cache.get(("bias survey", scope), lambda: survey(ws, scope), QUARTER_HOUR)
+    gatherer = Gatherer(Study(ws, scope), surveyed)
+    reports = [
+        _examine(gatherer.evidence(monitor), None if recent.since == scope.since else recent.since)
+        for monitor, recent in surveyed.recent.items()
+    ]
+    return summary.worst_first(reports)
 
 
 @operation
@@ -118,7 +72,7 @@ def bias_findings(ws: Workspace, scope: Scope) -> list[BiasFinding]:
             sentence=check.sentence,
             size=check.size,
             unit=check.unit,
-            size_text=size_text(check.size, check.unit),
+            size_text=wording.size_text(check.size, check.unit),
             advice=check.advice,
         )
         for report in bias(ws, scope)
@@ -133,9 +87,12 @@ def thresholds(ws: Workspace, scope: Scope, target_recall: float | None = None) 
         raise UsageError(
             f"The target recall is {target_recall:g}. Give a fraction from 0 to 1, as in 0.9."
         )
-    labelled, known = weighted_labels(Study(ws, scope, joined(ws))), scales(ws, scope)
+    study = Study(ws, scope)
+    labelled, known = weighted_labels(study), scales(ws, scope)
     return [
-        score_curve.threshold_study(
+        Thresholds(monitor=monitor, sentence=wording.NO_RATES)
+        if monitor in study.one_sided
+        else score_curve.threshold_study(
             monitor,
             labelled[labelled["monitor"] == monitor],
             known.get(monitor),

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from judgewatch.agreement.joined import with_text
-from judgewatch.agreement.labelled import weighted
+from judgewatch.agreement.labelled import labelled_verdicts
 from judgewatch.agreement.row import AgreementRow
 from judgewatch.agreement.series import MonitorAgreement
 from judgewatch.agreement.study import Study
@@ -26,11 +26,12 @@ from judgewatch.model.verdict import unpack_categories
 from judgewatch.rates.rates import rates
 from judgewatch.rates.recent import around
 from judgewatch.rates.series import monitor_categories
-from judgewatch.remedies.replayed import verdicts_on_labelled_items
+from judgewatch.remedies.replayed import replayed_verdicts, verdicts_on_labelled_items
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.items import newest
 
 _MOST_REPLAYED = 10_000
+_TEXTS_AT_ONCE = 1000
 _OF_A_LABELLED_ITEM = (
     *("bad", "weight", "reviewer_score", "explanation", "content"),
     *("categories", "named_categories", "content_length"),
@@ -38,8 +39,12 @@ _OF_A_LABELLED_ITEM = (
 
 
 def weighted_labels(study: Study) -> pd.DataFrame:
-    """In the order of their ids, so that examples never depend on how labels arrived."""
-    rows = weighted(study).query("stands")
+    """In the order of their ids, so that examples never depend on how labels arrived.
+
+    Those of a one-sided monitor are left out, since it would seem to catch everything or nothing.
+    """
+    rows = labelled_verdicts(study)
+    rows = rows[~rows["monitor"].isin(study.one_sided)]
     return rows.assign(weight=rows["sample_weight"]).sort_values("verdict_id")
 
 
@@ -52,19 +57,15 @@ def recall_target(ws: Workspace, monitor: str) -> float | None:
 class Gatherer:
     """Reads what the monitors share once, and for each monitor only what it sends."""
 
-    def __init__(
-        self,
-        study: Study,
-        survey: Survey,
-        labels: pd.DataFrame,
-        replayed: pd.DataFrame,
-    ) -> None:
+    def __init__(self, study: Study, survey: Survey) -> None:
         self._ws, self._scope, self._study, self._survey = study.ws, study.scope, study, survey
-        self._labels, self._replayed = labels, replayed
+        self._labels = weighted_labels(study)
+        self._replayed = replayed_verdicts(study.ws, study.scope)
+        self._places = self._labels.groupby("monitor").indices
         self._family = cache(partial(family_of, settings=self._ws.settings.bias))
 
-    def evidence(self, monitor: str, places: Places) -> Evidence:
-        """`places` are those of its rows among the labels."""
+    def evidence(self, monitor: str) -> Evidence:
+        places = self._places.get(monitor, np.zeros(0, int))
         ws, recent = self._ws, self._survey.recent[monitor]
         sent, counts = self._survey.sent[monitor], self._survey.score_counts.get(monitor)
         scale = None if counts is None else self._survey.scales[monitor]
@@ -72,14 +73,14 @@ class Gatherer:
         labelled = self._labelled.iloc[places]
         shared = self._shared_scores.get(monitor) if scale else None
         views = self._peers(monitor, labelled, shared)
-        has_attempts, explained, has_orders = (
-            any(row[name] for row in sent) for name in ("attempt", "explanation", "pair_order")
+        samples = ws.cache.get(
+            ("bias samples", recent), lambda: _samples(ws, recent, sent), QUARTER_HOUR
         )
-        attempts = repeats.attempts(ws, recent) if has_attempts else ()
         return Evidence(
             monitor=monitor,
             settings=ws.settings.monitor(monitor),
             recall_target=recall_target(ws, monitor),
+            one_sided=monitor in self._study.one_sided,
             agreement=rows,
             block_rates=self._block_rates[monitor] if rows else {},
             calendar=ws.settings.calendar,
@@ -96,15 +97,18 @@ class Gatherer:
             with_texts=partial(self._with_texts, monitor),
             peers=views.scorers,
             unrelated=views.unrelated,
-            passes=queries.explained_passes(ws.verdicts, recent) if explained else self._nothing,
-            attempts=attempts,
-            retries=repeats.retries(ws, recent, attempts[0].attempt) if len(attempts) > 1 else None,
-            swaps=repeats.swaps(ws, recent) if has_orders else None,
+            **samples,
         )
 
     @cached_property
     def _labelled(self) -> pd.DataFrame:
-        labels = with_text(self._ws, self._labels)
+        # A few at a time and cut short, so that memory does not grow with the texts' length.
+        labels = self._labels.sort_index()
+        parts = (
+            labels.iloc[n : n + _TEXTS_AT_ONCE] for n in range(0, len(labels) or 1, _TEXTS_AT_ONCE)
+        )
+        texts = (with_text(self._ws, part.drop(columns="user_input_ref")) for part in parts)
+        labels = pd.concat(map(queries.shortened, texts)).loc[self._labels.index]
         return self._with_families(labels[[*queries.RULING, *_OF_A_LABELLED_ITEM]])
 
     @cached_property
@@ -121,12 +125,9 @@ class Gatherer:
     def _agreement(self, monitor: str, places: Places) -> dict[str | None, AgreementRow]:
         if not len(places):
             return {}
-        covered, everything = (
-            totals[totals["monitor"] == monitor]
-            for totals in (self._study.traffic, self._study.all_traffic)
-        )
-        covers = self._study.covered(monitor, covered, everything)
-        study = MonitorAgreement(monitor, self._labels.iloc[places], covered)
+        totals, covers = self._study.traffic, self._study.covered_in_all(monitor)
+        own = totals[totals["monitor"] == monitor]
+        study = MonitorAgreement(self._study, monitor, self._labels.iloc[places], own)
         known = monitor_categories(self._ws).get(monitor)
         rows = [study.whole(), *(study.categories(known.kind) if known and known.kind else ())]
         return {row.category: replace(row, covers=covers) for row in rows}
@@ -193,6 +194,20 @@ class Gatherer:
             if replayed_for[name] == monitor and len(scored := rows.dropna(subset="score")):
                 known[name] = _replay_scale(scored, known.get(monitor))
         return peer_views(monitor, own, self._rulings, known, replayed_for, self._ws.settings)
+
+
+def _samples(ws: Workspace, recent: Scope, sent: list[dict[str, Any]]) -> dict[str, Any]:
+    """The parts of a monitor's evidence that no label changes."""
+    has_attempts, explained, has_orders = (
+        any(row[name] for row in sent) for name in ("attempt", "explanation", "pair_order")
+    )
+    attempts = repeats.attempts(ws, recent) if has_attempts else ()
+    return {
+        "passes": queries.explained_passes(ws.verdicts, recent) if explained else pd.DataFrame(),
+        "attempts": attempts,
+        "retries": repeats.retries(ws, recent, attempts[0].attempt) if len(attempts) > 1 else None,
+        "swaps": repeats.swaps(ws, recent) if has_orders else None,
+    }
 
 
 def _compared(shared: pd.DataFrame, views: PeerViews) -> pd.DataFrame:

@@ -174,21 +174,21 @@ def rulings_on(
     with store.database.session() as session, session.bound("wanted", table) as wanted:
         query = store.select(scope, *columns).where(_v[column].in_(sa.select(wanted)))
         query = query.order_by(_v.time.nulls_first(), _v.verdict_id)
-        return _shortened(session.frame(query if table.num_rows else query.limit(0)))
+        return shortened(session.frame(query if table.num_rows else query.limit(0)))
 
 
 def _sample(
     store: VerdictStore, scope: Scope, condition: Expression, size: int = SAMPLE
 ) -> pd.DataFrame:
     query = store.select(scope, *_SHOWN).where(condition)
-    return _shortened(store.database.frame(query.order_by(_v.verdict_id).limit(size)))
+    return shortened(store.database.frame(query.order_by(_v.verdict_id).limit(size)))
 
 
 def _newest(store: VerdictStore, scope: Scope, condition: Expression, size: int) -> pd.DataFrame:
     query = store.select(scope, *_SHOWN).where(condition)
     newest = query.order_by(_v.time.desc().nulls_last(), _v.verdict_id)
-    return _shortened(store.database.frame(newest.limit(size)))
+    return shortened(store.database.frame(newest.limit(size)))
 
 
-def _shortened(rows: pd.DataFrame) -> pd.DataFrame:
+def shortened(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(**{name: rows[name].str[:_TEXT_CHARS] for name in _TEXTS if name in rows})

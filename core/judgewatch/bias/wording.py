@@ -1,5 +1,6 @@
 """Sizes in words, and the remedies that several checks share."""
 
+from judgewatch.agreement.wording import ONE_SIDED
 from judgewatch.bias.results import Unit
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.judging import Direction
@@ -14,6 +15,7 @@ WEAKNESSES_FIRST = (
 )
 OBJECTIVE_CHECK = "Where a test, a schema or a look-up can decide, use that in place of the judge."
 SEND_LABELS = "Label a batch on the Spot checks page, or run `judgewatch import labels`."
+NO_RATES = f"Its labels cannot be used: {ONE_SIDED}."
 SEND_SCORES = "Send `gen_ai.evaluation.score.value`, or a `score` column."
 SEND_MODELS = (
     "Send `judgewatch.judge_model` and `judgewatch.generator_model`, or the columns"

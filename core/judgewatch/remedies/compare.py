@@ -80,7 +80,8 @@ def _compare(ws: Workspace, first: Contender, second: Contender, limit: int) -> 
         )
         block_rate = _gap(everything, everything, guide)
     fair = _decided(pairs.fair_counts)
-    block_rate = _gap(fair, fair, None) or block_rate
+    if not shared.has_one_sided:
+        block_rate = _gap(fair, fair, None) or block_rate
     sides = [
         _side(judge.name, column, shared, labelled, pairs.counts)
         for judge, column in ((first, "first"), (second, "second"))

@@ -12,6 +12,7 @@ from judgewatch.agreement.labelled import reviewed_verdicts
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent, percent_range
+from judgewatch.rates.series import one_sided_monitors
 from judgewatch.remedies.contenders import Contender, contender
 from judgewatch.remedies.shared_labels import SharedLabels, shared_labels
 from judgewatch.remedies.stats.panel import (
@@ -104,9 +105,9 @@ def monitor_groups(ws: Workspace, scope: Scope) -> list[tuple[str, ...]]:
 
 
 def _groups(ws: Workspace, scope: Scope) -> list[tuple[str, ...]]:
-    reviewed = reviewed_verdicts(ws, scope)
+    reviewed, one_sided = reviewed_verdicts(ws, scope), one_sided_monitors(ws)
     labelled = reviewed[reviewed["status"] == "counted"].groupby("monitor")["item_id"]
-    items = {name: set(rows.tolist()) for name, rows in labelled}
+    items = {name: set(rows.tolist()) for name, rows in labelled if name not in one_sided}
     left = sorted(items, key=lambda name: -len(items[name]))
     groups = []
     while left:

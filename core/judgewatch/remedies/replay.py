@@ -8,6 +8,7 @@ import pandas as pd
 
 from judgewatch.agreement.label_sources import stored_batches
 from judgewatch.agreement.labelled import labelled_verdicts
+from judgewatch.agreement.study import Study
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.judging import NO_CUTOFF, Answer, Cutoff, Question
@@ -171,7 +172,7 @@ def _chosen(ws: Workspace, scope: Scope, request: ReplayRequest) -> list[str]:
     if request.sample:
         return random_with_content(ws.verdicts, ws.verdicts.whole(scope), request.sample)
     if not request.batch:
-        return list(labelled_verdicts(ws, scope)["verdict_id"])
+        return list(labelled_verdicts(Study(ws, scope))["verdict_id"])
     batch = stored_batches(ws).get(request.batch)
     if batch is None:
         raise UsageError(f"--batch {request.batch}: no spot-check batch has this id.")

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from judgewatch.agreement.figures import agreement
 from judgewatch.agreement.labelled import labelled_verdicts
-from judgewatch.agreement.wording import partial_note
+from judgewatch.agreement.study import Study
+from judgewatch.agreement.wording import ONE_SIDED, partial_note
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch.remedies.contenders import Contender, among
@@ -33,6 +33,7 @@ class SharedLabels:
     verdict_ids: pd.DataFrame
     weights: Floats | None  # None: the items cannot stand for the traffic.
     notes: tuple[str, ...]
+    has_one_sided: bool  # One of the judges has no rates, so neither has a panel or a gap.
 
     @property
     def bad(self) -> Flags:
@@ -44,7 +45,15 @@ class SharedLabels:
 
 def shared_labels(ws: Workspace, judges: Sequence[Contender]) -> SharedLabels:
     """Items that at least two of the judges were sent, and every candidate among them."""
-    labelled = _labelled(ws, judges)
+    # Monitors under the same filters are read together.
+    monitors = sorted({one.monitor for one in judges})
+    studies = {one.scope.only(): Study(ws, one.scope.only(*monitors)) for one in judges}
+    frames = {filters: _slim(labelled_verdicts(study)) for filters, study in studies.items()}
+    labelled = {
+        one.scope: frame[frame["monitor"] == one.monitor]
+        for one in judges
+        for frame in [frames[one.scope.only()]]
+    }
     item_ids = set().union(*(frame["item_id"].tolist() for frame in labelled.values()))
     rulings = {one.name: one.rulings_on_labelled(ws, item_ids) for one in judges}
     sent = pd.concat([frame["item_id"].drop_duplicates() for frame in rulings.values()])
@@ -72,13 +81,14 @@ def shared_labels(ws: Workspace, judges: Sequence[Contender]) -> SharedLabels:
     )
     in_traffic = stored.sum(axis=1) + replayed.shape[1] >= 2
     keep = in_traffic & replayed.all(axis=1)
-    weights, why_not = _weights(ws, source, labelled[source], items[in_traffic], items[keep])
-    whole = agreement(ws, source, categories=False, width=None)
-    notes = (
-        why_not,
-        *(partial_note(row.covers, ws.settings.calendar) for row in whole if weights is not None),
-        _conflicts(items[keep], verdict_ids[keep], labelled.values(), source.monitor[0]),
-    )
+    weights, note = _weights(ws, source, labelled[source], items[in_traffic], items[keep])
+    study = studies[source.only()]
+    one_sided = [one.name for one in judges if not one.candidate and one.monitor in study.one_sided]
+    if one_sided:
+        weights, note = None, f"Only counts are given, because of {one_sided[0]}: {ONE_SIDED}."
+    elif weights is not None:
+        note = partial_note(study.covered_in_all(source.monitor[0]), ws.settings.calendar)
+    conflicts = _conflicts(items[keep], verdict_ids[keep], labelled.values(), source.monitor[0])
     return SharedLabels(
         labels_of=source.monitor[0],
         guide=guide,
@@ -86,7 +96,8 @@ def shared_labels(ws: Workspace, judges: Sequence[Contender]) -> SharedLabels:
         decisions=decisions[keep],
         verdict_ids=verdict_ids[keep],
         weights=weights,
-        notes=tuple(filter(None, notes)),
+        notes=tuple(filter(None, (note, conflicts))),
+        has_one_sided=bool(one_sided),
     )
 
 
@@ -95,20 +106,6 @@ def _on_whole_requests(items: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFram
     both = items.reset_index().merge(theirs, on=["item_id", "label_id"], suffixes=("", "_theirs"))
     whole = both[both["is_request"] | both["is_request_theirs"]]
     return whole.drop_duplicates("item").set_index("item")[_THEIRS]
-
-
-def _labelled(ws: Workspace, judges: Sequence[Contender]) -> dict[Scope, pd.DataFrame]:
-    """Monitors under the same filters are read together."""
-    monitors = {one.monitor for one in judges}
-    frames = {
-        filters: _slim(labelled_verdicts(ws, filters.only(*sorted(monitors))))
-        for filters in {one.scope.only() for one in judges}
-    }
-    return {
-        one.scope: frame[frame["monitor"] == one.monitor]
-        for one in judges
-        for frame in [frames[one.scope.only()]]
-    }
 
 
 def _slim(units: pd.DataFrame) -> pd.DataFrame:

@@ -31,6 +31,8 @@ _SOFTEN = "Put good examples that it wrongly blocked into the judge's prompt, gr
 
 def leniency(evidence: Evidence) -> Draft:
     draft = Draft("leniency")
+    if evidence.one_sided:
+        return draft.lacks(wording.NO_RATES)
     scored = scored_by_both(evidence)
     categories = evidence.categories if len(evidence.categories) > 1 else {}
     _decisions(draft, evidence, evidence.labelled, None)
