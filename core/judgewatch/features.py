@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from judgewatch.admin import upkeep
+from judgewatch.admin.imports import finish_undo
 from judgewatch.admin.retention.expiry import apply_retention
 from judgewatch.alerts.delivery import deliver_alerts
 from judgewatch.alerts.notifier import review_incidents, watch_the_checks
@@ -56,6 +57,7 @@ ROUTINES = (
     Routine(renew_slow_answers, seconds=10),
     Routine(follow_senders_clocks, seconds=15),
     Routine(apply_retention, seconds=2),
+    Routine(finish_undo, seconds=5),
     Routine(upkeep.follow_settings_and_save_counts, seconds=2),
     Routine(upkeep.fold_parts, seconds=2),
     Routine(upkeep.compact_rollups, seconds=60),

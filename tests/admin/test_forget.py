@@ -1,11 +1,14 @@
 import random
+from dataclasses import replace
 
 import pytest
 import sqlalchemy as sa
 
 from benchmarks.crashes import readable_bytes
+from judgewatch.admin import imports
 from judgewatch.admin.retention import forgetting
 from judgewatch.model.label import Label
+from judgewatch.remedies.replayed import Answer, answer_records
 from judgewatch.store.migrations import table_names
 from tests.support.commands import run, run_json
 from tests.support.otlp import post, span
@@ -117,3 +120,25 @@ def test_a_busy_large_store_is_rewritten_only_when_asked(ws, monkeypatch, note, 
     assert (done.verdicts, done.rewritten, done.rewrite_problem is None) == (1, is_done, is_done)
     assert bool(files_with_secret(ws.folder.path)) != is_done
     assert (ws.folder.store.stat().st_ino != file) == bool(rewrite)
+
+
+@pytest.mark.one_file
+def test_a_large_store_asks_for_a_rewrite_only_while_it_may_quote_that_item(ws, monkeypatch):
+    monkeypatch.setattr(forgetting, "QUICK_REWRITE_BYTES", 0)
+    ws.serving = True
+    items = ["labelled", "noted", "undone", "replayed"]
+    store(ws, [verdict(verdict_id=item, content=f"{item} {SECRET}") for item in [*items, "bare"]])
+    answer_records(ws).put("x/replayed", Answer(decision="allow", explanation=SECRET))
+    labels = [Label(label_id=item, label="allow", item_id=item, note=SECRET) for item in items]
+    ws.add_labels([replace(labels[0], note=None), labels[1]])
+    imports.store_labels(ws, imports.begin_import(ws, "labels", ["a.csv"]), [labels[2]])
+    imports.undo_import(ws, "1")
+
+    def unfinished():
+        return [item for item in [*items, "bare"] if not forgetting.forget(ws, item).rewritten]
+
+    assert unfinished() == unfinished() == items[1:]
+    ws.state.collection("deleted_replay", bool).put("any", True)
+    assert "bare" in unfinished()
+    forgetting.forget(ws, "bare", rewrite=True)
+    assert (unfinished(), files_with_secret(ws.folder.path)) == ([], [])

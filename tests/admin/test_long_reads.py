@@ -8,7 +8,7 @@ from judgewatch.admin.backup.contents import backup_files
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.scope import Scope
 from judgewatch.store import database
-from judgewatch.store.shared_lock import SharedLock
+from judgewatch.store.locks import SharedLock
 from tests.support.commands import eventually
 from tests.support.traffic import opened, store, verdicts
 

@@ -186,4 +186,4 @@ def test_a_full_disk_hides_no_incident_and_its_id_is_written_later(ws, monkeypat
         patched.setattr(lifecycle, "_RETRY_SECONDS", 0)
         [drop] = found(ws)
     assert found(ws, monitor=("safety",)) == [drop]
-    assert list(ws.state.collection("incident_id", ledger.Entry).all()) == [drop.id]
+    assert list(ws.state.collection("incident_id", lifecycle.Entry).all()) == [drop.id]

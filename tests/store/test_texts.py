@@ -23,6 +23,7 @@ from judgewatch.rates.rates import rates
 from judgewatch.runtime.folder import Folder
 from judgewatch.store import tables, texts
 from judgewatch.store.texts import TextFiles
+from tests.support.commands import run
 from tests.support.traffic import opened, store, verdict
 
 pytestmark = pytest.mark.one_file
@@ -151,9 +152,40 @@ def test_damage_is_named_and_the_store_can_go_on_without_that_file(data):
     with opened(data) as ws, pytest.raises(JudgewatchError, match=f"{file.name} is damaged"):
         contents(ws)
     file.unlink()
+    run("repair", "--drop-lost-text", "--data", data)
     with opened(data) as ws:
         store(ws, judged("b"))
         assert contents(ws) == {"a": None, "b": text_of("b")}
+
+
+@pytest.mark.parametrize("lost", [0, 1, 2, None], ids=["first", "middle", "last", "folder"])
+def test_lost_text_is_an_error_until_it_is_given_up(data, tmp_path, monkeypatch, lost):
+    monkeypatch.setattr(texts, "_FILE_BYTES", 1)
+    with opened(data) as ws:
+        for item in "abc":
+            store(ws, judged(item))
+        folder = ws.database.texts.folder
+    if lost is None:
+        shutil.rmtree(folder)
+    else:
+        sorted(folder.iterdir())[lost].unlink()
+    for command in (["verdicts"], ["export", "verdicts"], ["backup", tmp_path / "b.zip"]):
+        assert "repair --drop-lost-text" in run(*command, "--data", data, expect=1).stderr
+    gone = "abc" if lost is None else "abc"[lost]
+    assert f"of {len(gone)} verdict" in run("repair", "--drop-lost-text", "--data", data).stdout
+    with opened(data) as ws:
+        store(ws, judged("d"))
+        assert contents(ws) == {item: None if item in gone else text_of(item) for item in "abcd"}
+    run("backup", tmp_path / "b.zip", "--data", data)
+
+
+def test_a_read_that_an_erasure_overtakes_finds_no_text_and_no_error(ws):
+    store(ws, judged("a"))
+    with ws.database.session() as session:
+        query = sa.select(tables.verdicts.c.content)
+        assert session.tuples(query) == [(text_of("a"),)]
+        forget(ws, "a", rewrite=False)
+        assert session.tuples(query) == [(None,)]
 
 
 @pytest.mark.parametrize("moved", ["judgewatch.duckdb", "judgewatch.texts"])

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from datetime import datetime
 from threading import RLock
 from typing import Any, Literal
 
@@ -15,7 +14,7 @@ from judgewatch.agreement.joined import joined
 from judgewatch.agreement.label_intake import take_in
 from judgewatch.model.batch import Notice, ParentRuling, Receipt
 from judgewatch.model.calendar import now
-from judgewatch.model.errors import JudgewatchError, UsageError
+from judgewatch.model.errors import JudgewatchError, UnavailableError, UsageError
 from judgewatch.model.label import Label
 from judgewatch.model.scope import EVERYTHING
 from judgewatch.model.text import clean_name
@@ -23,29 +22,13 @@ from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import imports as queries
 from judgewatch.store import rereading
+from judgewatch.store.claims import LIVE
+from judgewatch.store.imports import Import
 from judgewatch.store.migrations import small_cache
 from judgewatch.store.state import Collection
 
 Kind = Literal["verdicts", "labels"]
 _LISTED_WORDS = 40
-
-
-@dataclass(frozen=True, kw_only=True)
-class Import:
-    id: str
-    kind: Kind
-    files: tuple[str, ...]
-    started_at: datetime
-    status: Literal["unfinished", "done", "undone"] = "unfinished"
-    stored: int = 0  # With the rows that it inherited from an import that was undone.
-    duplicates: int = 0
-    rejected: int = 0
-    replaced: int = 0  # Verdicts of earlier imports that took this one's reading of their rows.
-
-    @property
-    def file_names(self) -> str:
-        more = f" and {len(self.files) - 3:,} more" if len(self.files) > 3 else ""
-        return ", ".join(self.files[:3]) + more
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +51,7 @@ class Undone:
     removed: int
     kept: dict[str, int]  # Rows that stay, by the other import that holds them.
     restored: int = 0  # Verdicts that have their earlier reading again.
+    live: int = 0  # Verdicts that stay because they also arrived over OTLP.
 
 
 @dataclass(frozen=True)
@@ -104,12 +88,12 @@ class VerdictKey:
 
 
 def _imports(ws: Workspace) -> Collection[Import]:
-    return ws.state.collection("import", Import)
+    return queries.import_records(ws.state)
 
 
 def readings(ws: Workspace) -> Collection[list[Reading]]:
     """By import."""
-    return ws.state.collection("import_readings", list[Reading])
+    return ws.state.collection(queries.READINGS, list[Reading])
 
 
 def _find(ws: Workspace, import_id: str) -> Import:
@@ -119,6 +103,7 @@ def _find(ws: Workspace, import_id: str) -> Import:
 
 
 def _running(ws: Workspace, import_id: str) -> Import:
+    finish_undo(ws)
     if (found := _find(ws, import_id)).status == "undone":
         raise JudgewatchError(f"Import {import_id} was undone while it ran. Start it again.")
     return found
@@ -141,12 +126,13 @@ def _new_lock(_: Workspace) -> RLock:
 @operation(route="imports")
 def list_imports(ws: Workspace) -> list[Import]:
     """Newest first."""
-    return sorted(_imports(ws).all().values(), key=lambda one: -int(one.id))
+    return queries.newest_first(ws.state)
 
 
 @operation
 def begin_import(ws: Workspace, kind: Kind, files: list[str]) -> str:
     with _turn(ws):
+        finish_undo(ws)
         if any(one.status == "unfinished" for one in _imports(ws).all().values()):
             rereading.finish_rewriting(ws.verdicts)
         import_id = str(max(map(int, _imports(ws).all()), default=0) + 1)
@@ -173,8 +159,6 @@ def store_verdicts(
             replaced = rereading.read_again(ws.verdicts, ws.state, import_id, table, ids)
         table = _under_stored_ids(ws, table.drop_columns("earlier_id"))
         receipt = ws.add_verdicts(table, import_id, rulings)
-        if receipt.duplicates:
-            queries.claim(ws.verdicts, queries.VERDICT_ID, table["verdict_id"], import_id)
         receipt = replace(receipt, duplicates=receipt.duplicates - replaced)
         _count(ws, replace(found, replaced=found.replaced + replaced), receipt)
     ws.notices.add(Counter(dict(notices)))
@@ -196,7 +180,7 @@ def store_labels(ws: Workspace, import_id: str, labels: list[Label]) -> tuple[Re
         found = _running(ws, import_id)
         receipt, ids = take_in(ws, [replace(label, import_id=import_id) for label in labels])
         if receipt.duplicates:
-            queries.claim(ws.verdicts, queries.LABEL_ID, ids, import_id)
+            queries.claim_labels(ws.verdicts, ids, import_id)
         _count(ws, found, receipt)
     return receipt, ids
 
@@ -239,35 +223,27 @@ def reach_of_import(ws: Workspace, import_id: str, label_ids: list[str]) -> Reac
 
 @operation(route="imports/undo", method="POST")
 def undo_import(ws: Workspace, id: str) -> Undone:
-    """Remove what an import added, except rows that another import holds too.
+    """Remove what an import added, except rows that another import or live traffic sent too.
 
-    Verdicts that it read again get their earlier reading back. Each step can be repeated, so
-    undoing again finishes one that was cut short.
+    Verdicts that it read again get their earlier reading back.
     """
     with _turn(ws):
-        found = _find(ws, id)
-        if found.kind == "verdicts":
-            rereading.finish_rewriting(ws.verdicts)
-        kept = queries.hand_over(ws.verdicts, id)
-        for heir_id, rows in kept.items():
-            _count(ws, _find(ws, heir_id), Receipt(stored=rows, duplicates=-rows))
-        removed = ws.verdicts.remove_import(id) if found.kind == "verdicts" else 0
-        removed += ws.state.labels.remove_import(id)  # Saved traces may hold labels too.
-        _imports(ws).put(id, replace(found, status="undone"))
-        readings(ws).delete(id)
-        return Undone(id, removed, kept, _restore_readings(ws))
+        finish_undo(ws)
+        kept = queries.begin_undoing(ws.verdicts, ws.state, _find(ws, id))
+        try:
+            removed, restored = queries.finish_undoing(ws.verdicts, ws.state)
+        except UnavailableError as error:
+            raise UnavailableError(
+                f"{error} The undo of import {id} is on record, and ends once the store works."
+            ) from error
+    live = kept.pop(LIVE, 0)
+    return Undone(id, removed, dict(kept), restored, live)
 
 
-def _restore_readings(ws: Workspace) -> int:
-    """Newest first. A reading that a later import relies on waits until that one is undone too."""
-    changed, restored = rereading.imports_to_take_back(ws.verdicts), 0
-    later: list[str] = []
-    for one in list_imports(ws):
-        if one.status != "undone":
-            later.append(one.id)
-        elif one.id in changed:
-            restored += rereading.take_back(ws.verdicts, ws.state, one.id, later)
-    return restored
+def finish_undo(ws: Workspace) -> None:
+    """Of one that a fault has cut short, if there is any."""
+    with _turn(ws):
+        queries.finish_undoing(ws.verdicts, ws.state)
 
 
 @operation

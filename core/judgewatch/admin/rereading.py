@@ -5,10 +5,11 @@ from pathlib import PurePath
 
 import pyarrow as pa
 
-from judgewatch.admin.imports import Import, Reading, list_imports, readings
+from judgewatch.admin.imports import Reading, list_imports, readings
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import rereading as queries
+from judgewatch.store.imports import Import
 
 _MOST_UNRECORDED = 5
 

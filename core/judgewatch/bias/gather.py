@@ -22,11 +22,13 @@ from judgewatch.bias.peers import PeerViews, Places, Rulings, peer_views
 from judgewatch.bias.scale import Scale, scale_of
 from judgewatch.bias.scores import monitor_scores
 from judgewatch.bias.survey import Survey, with_peers
+from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.rates.rates import rates
 from judgewatch.rates.recent import around
 from judgewatch.rates.series import monitor_categories
 from judgewatch.remedies.replayed import replayed_verdicts, verdicts_on_labelled_items
+from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.items import newest
 

@@ -19,6 +19,7 @@ from judgewatch.runtime.folder import Folder, SettingsFile
 from judgewatch.runtime.operations import operation
 from judgewatch.settings.schema import Settings
 from judgewatch.store.cluster.choice import open_cluster
+from judgewatch.store.imports import finish_undoing
 from judgewatch.store.migrations import open_database
 from judgewatch.store.notices import NoticeLog
 from judgewatch.store.state import StateStore
@@ -41,6 +42,8 @@ class Workspace:
         try:
             self.cluster = open_cluster(self.database, self.state, settings) if folder else None
             self.verdicts = self.cluster or VerdictStore(self.database, settings)
+            with suppress(UnavailableError):  # A routine tries again.
+                finish_undoing(self.verdicts, self.state)
         except BaseException:
             self.database.close()
             raise

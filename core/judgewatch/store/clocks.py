@@ -81,6 +81,7 @@ class Clocks:
         self,
         session: Queries,
         table: pa.Table,
+        repeated: list[pa.Table],
         refused: list[pa.Table],
         recent: RecentIds | None = None,
     ) -> pa.Table:
@@ -107,7 +108,7 @@ class Clocks:
                 is_sought &= ~recent.are_new(moved) | pc.is_valid(table["twin_key"]).to_numpy()
             if is_sought.any():
                 sought = moved.filter(is_sought)
-                unknown = without_duplicates(session, sought, anywhere=False)
+                unknown = without_duplicates(session, sought, repeated, anywhere=False)
                 unknown = self._expired.without_possible_repeats(unknown, refused)
                 ids = sought["verdict_id"], unknown["verdict_id"]
                 is_new[is_sought] &= pc.is_in(*ids).to_numpy()

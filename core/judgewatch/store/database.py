@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 from duckdb_engine import ConnectionWrapper
@@ -33,7 +34,7 @@ from judgewatch.store.engine import (
     Query,
 )
 from judgewatch.store.feed import Feed, Statement
-from judgewatch.store.shared_lock import SharedLock
+from judgewatch.store.locks import SharedLock
 from judgewatch.store.tables import released_texts, verdicts
 from judgewatch.store.texts import TextFiles, numbered_columns, unnumbered_columns
 
@@ -93,12 +94,13 @@ class Session(Queries):
         self.released_text = True
 
     def erase_released_text(self) -> bool:
-        """Erase some of the released texts that no verdict shares. False: none was left."""
+        """Erase from one file the released texts that no verdict shares. False: none was left."""
         texts, number = self._writable_texts(), released_texts.c.number
         some = self.arrow(sa.select(number).distinct().order_by(number).limit(_ERASED_AT_ONCE))
         if not (numbers := some["number"].to_pylist()):
             return False
-        with self.bound("released", some) as released:
+        numbers = texts.in_first_file(numbers)
+        with self.bound("released", some.slice(0, len(numbers))) as released:
             shared = (
                 sa.select(column.label("number")).where(
                     column.between(sa.literal(numbers[0]), sa.literal(numbers[-1])),
@@ -110,6 +112,24 @@ class Session(Queries):
         texts.erase(set(numbers) - set(kept))
         self.execute(released_texts.delete().where(number <= numbers[-1]))
         return True
+
+    def lost_texts(self) -> Iterator[np.ndarray]:
+        """The numbers that verdicts have and no file holds, in pieces that are not empty."""
+        held = self._texts.held_ranges()
+        for column in verdicts.c[*FREE_TEXT]:
+            for rows in self.stored_rows(sa.select(column).where(column.is_not(None)), 10**6):
+                numbers = rows[0].to_numpy()
+                if len(lost := numbers[np.searchsorted(held, numbers, "right") % 2 == 0]):
+                    yield lost
+
+    def drop_lost_text(self) -> int:
+        """Make verdicts let go of the texts that no file holds, and count those verdicts."""
+        if not (lost := list(self.lost_texts())):
+            return 0
+        with self.bound("lost", pa.table({"number": np.concatenate(lost)})) as numbers:
+            is_lost = {column: column.in_(sa.select(numbers)) for column in verdicts.c[*FREE_TEXT]}
+            left = {c.name: sa.case((holds, sa.null()), else_=c) for c, holds in is_lost.items()}
+            return self.change(verdicts.update().where(sa.or_(*is_lost.values())).values(left))
 
     def _writable_texts(self) -> TextFiles:
         self.wrote_text = True

@@ -20,9 +20,17 @@ _MOST_CLUSTERS = 8
 
 
 def without_duplicates(
-    session: Queries, table: pa.Table, *, anywhere: bool, recent: RecentIds | None = None
+    session: Queries,
+    table: pa.Table,
+    repeated: list[pa.Table],
+    *,
+    anywhere: bool,
+    recent: RecentIds | None = None,
 ) -> pa.Table:
-    """Search near the batch's own times, or `anywhere` for ids whose time may have changed."""
+    """Search near the batch's own times, or `anywhere` for ids whose time may have changed.
+
+    `repeated` gets the `verdict_id` and `import_id` of the stored verdicts that were found.
+    """
     table = _first_of_each_id(table)
     doubtful = table
     if recent and anywhere:
@@ -31,11 +39,12 @@ def without_duplicates(
         doubtful = recent.screen(session, table)
     if doubtful.num_rows:
         places: list[Expression] = [sa.true()] if anywhere else _places(table, timedelta(0))
-        known = _stored(session, doubtful, "verdict_id", places)
+        known = _stored(session, doubtful, "verdict_id", places, "import_id")
         if known.num_rows:
+            repeated.append(known)
             table = table.filter(pc.invert(pc.is_in(table["verdict_id"], known["verdict_id"])))
     if table["twin_key"].null_count < table.num_rows:
-        table = _without_twins(session, table)
+        table = _without_twins(session, table, repeated)
     return table
 
 
@@ -70,14 +79,16 @@ def _stored(
         return session.arrow(sa.union_all(*(found.where(place) for place in places)))
 
 
-def _without_twins(session: Queries, table: pa.Table) -> pa.Table:
+def _without_twins(session: Queries, table: pa.Table, repeated: list[pa.Table]) -> pa.Table:
     """Whichever carrier brings a verdict first keeps it, so a retry changes nothing."""
     keyed = table.filter(pc.is_valid(table["twin_key"]))
     carriers = pc.unique(keyed["carrier"]).to_pylist()
     places = _places(keyed, TWIN_WINDOW)
     if len(carriers) == 1:
         places = [place & (verdicts.c.carrier != carriers[0]) for place in places]
-    stored = _stored(session, keyed, "twin_key", places, "carrier", "time")
+    stored = _stored(
+        session, keyed, "twin_key", places, "carrier", "time", "verdict_id", "import_id"
+    )
     if len(carriers) == 1 and not stored.num_rows:
         return table
 
@@ -85,16 +96,21 @@ def _without_twins(session: Queries, table: pa.Table) -> pa.Table:
         columns = (rows[name].to_pylist() for name in ("twin_key", "carrier", "time"))
         return zip(*columns, strict=True)
 
-    seen: dict[int | None, list[tuple[str, datetime | None]]] = defaultdict(list)
-    for key, carrier, time in sightings(stored):
-        seen[key].append((carrier, time))
-    keep = []
+    # Each sighting has its place in `stored`, or None if it is in the batch.
+    seen: dict[int | None, list[tuple[str, datetime | None, int | None]]] = defaultdict(list)
+    for place, (key, carrier, time) in enumerate(sightings(stored)):
+        seen[key].append((carrier, time, place))
+    keep, found = [], []
     for key, carrier, time in sightings(table):
-        is_twin = any(
-            other != carrier and time and then and abs(time - then) <= TWIN_WINDOW
-            for other, then in seen[key]
-        )
-        keep.append(not is_twin)
-        if key is not None and not is_twin:
-            seen[key].append((carrier, time))
+        twins = [
+            at
+            for other, then, at in seen[key]
+            if other != carrier and time and then and abs(time - then) <= TWIN_WINDOW
+        ]
+        keep.append(not twins)
+        found += twins
+        if key is not None and not twins:
+            seen[key].append((carrier, time, None))
+    in_store = pa.array(found, pa.int64()).drop_null()
+    repeated.append(stored.select(["verdict_id", "import_id"]).take(in_store))
     return table.filter(pa.array(keep, pa.bool_()))

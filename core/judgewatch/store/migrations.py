@@ -21,6 +21,7 @@ from judgewatch.store.database import Database, Session
 from judgewatch.store.durable import remove_database, replace_store, rewrite_draft, text_folder
 from judgewatch.store.engine import STREAM_ROWS_WITH_TEXT
 from judgewatch.store.tables import HAS_TEXT, facts, metadata, verdicts
+from judgewatch.store.texts import lost_text_error
 from judgewatch.store.wal import check_log
 
 FORMAT = 3  # Raise it with any change to the tables, so that older releases refuse the store.
@@ -195,10 +196,14 @@ def stored_format(path: Path) -> int | None:
 
 def _require_no_text(session: Session, path: Path) -> None:
     if session.tuples(sa.select(verdicts.c.time).where(HAS_TEXT).limit(1)):
-        raise JudgewatchError(
-            f"{text_folder(path)} is missing, and holds the text of {path.name}. Put it back, or"
-            " make an empty folder of that name to go on without the text."
-        )
+        raise lost_text_error(text_folder(path))
+
+
+def drop_lost_text(path: Path) -> int:
+    """Let a store go on without the text that its folder lacks, and count the verdicts."""
+    text_folder(path).mkdir(0o700, exist_ok=True)
+    with closing(open_database(path)) as database, database.session() as session:
+        return session.drop_lost_text()
 
 
 def read_fact(session: Session, name: str) -> str | None:

@@ -7,16 +7,18 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import sqlalchemy as sa
 
+from judgewatch.model.calendar import now
+from judgewatch.store.database import Session
 from judgewatch.store.dialect import Expression, naive_utc
 from judgewatch.store.engine import Engine, Queries
 from judgewatch.store.expired import Span, during
 from judgewatch.store.state import StateStore
-from judgewatch.store.tables import HAS_TEXT, labels, parent_rulings, verdicts
+from judgewatch.store.tables import HAS_TEXT, labels, parent_rulings, records, verdicts
 from judgewatch.store.verdicts import VerdictStore
-from judgewatch.store.writer import ALWAYS
+from judgewatch.store.writer import ALWAYS, STEP_ROWS
 
-# Ingest waits for one step at most.
-STEP_ROWS = 25_000
+# Records of when a note left the tables but not yet the file, under each id that its label had.
+OLD_COPIES = "old_copy"
 _v = verdicts.c
 _HAS_OWN_TIME = sa.not_(_v.clock_trouble)
 
@@ -99,7 +101,19 @@ def erase_text(store: VerdictStore, verdict_ids: Collection[str]) -> int:
 def erase_notes(state: StateStore, label_ids: Collection[str]) -> int:
     with state.changing() as session, session.bound("erased", _ids(label_ids)) as erased:
         noted = labels.c.label_id.in_(sa.select(erased)) & labels.c.note.is_not(None)
+        note_old_copies(session, noted)
         return session.change(labels.update().where(noted).values(note=None))
+
+
+def note_old_copies(session: Session, which: Expression) -> None:
+    """Call it before these labels, or their notes, go: `forget` must know of the copies left."""
+    ids = sa.func.list_value(*labels.c["label_id", "item_id", "span_id", "trace_id", "verdict_id"])
+    noted = sa.select(sa.func.unnest(ids).label("id")).where(which, labels.c.note.is_not(None))
+    key = noted.subquery().c.id
+    keys = sa.select(key).where(key.is_not(None))
+    session.execute(records.delete().where(records.c.kind == OLD_COPIES, records.c.key.in_(keys)))
+    rows = keys.add_columns(sa.literal(OLD_COPIES), sa.literal(f'"{now().isoformat()}"'))
+    session.execute(records.insert().from_select(["key", "kind", "body"], rows.distinct()))
 
 
 def have_text(database: Engine, verdict_ids: Iterable[str]) -> dict[str, bool]:

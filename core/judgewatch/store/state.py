@@ -54,6 +54,7 @@ class StateStore:
                     yield session
             finally:  # On a full disk a commit may report a failure and yet be stored.
                 if not ticking:
+                    self.labels.rewrites += changes is None
                     (changes or self.labels.changes).add()
 
 
@@ -120,6 +121,7 @@ class LabelStore:
     def __init__(self, state: StateStore) -> None:
         self._state = state
         self.changes = Changes()
+        self.rewrites = 0  # The changes that did more than add labels.
 
     def add(self, given: Sequence[Label]) -> Receipt:
         return self.put(given)[0]
@@ -134,10 +136,16 @@ class LabelStore:
                 if label.label_id not in taken:
                     taken.add(label.label_id)
                     new.append(label)
-            with self._state.changing() as session:
+            # One that also came live is no longer the import's, so an undo leaves it.
+            live = {label.label_id for label in held if not label.import_id}
+            ids = [x.label_id for x in stored if x.import_id and x.label_id in live]
+            with self._state.changing(None if ids else self.changes) as session:
                 last = session.execute(sa.select(sa.func.max(labels.c.sequence))).scalar() or 0
                 rows = [_row(x, arrival, sequence) for sequence, x in enumerate(new, last + 1)]
                 session.append(labels, pa.Table.from_pylist(rows, LABEL_SCHEMA))
+                if ids:
+                    its = labels.update().where(labels.c.label_id.in_(ids))
+                    session.execute(its.values(import_id=None))
         return Receipt(len(new), len(given) - len(new)), [label.label_id for label in held]
 
     def related(self, given: Sequence[Label]) -> list[Label]:
@@ -175,10 +183,6 @@ class LabelStore:
     def remove(self, label_ids: Sequence[str]) -> int:
         with self._state.changing() as session:
             return session.change(labels.delete().where(labels.c.label_id.in_(label_ids)))
-
-    def remove_import(self, import_id: str) -> int:
-        with self._state.changing() as session:
-            return session.change(labels.delete().where(labels.c.import_id == import_id))
 
 
 def _cleaned(label: Label) -> Label:

@@ -11,7 +11,7 @@ import os
 import struct
 import threading
 import zlib
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -40,6 +40,7 @@ _ZSTD = pa.Codec("zstd", 3)
 _HEADER = struct.Struct("<QIIII")
 _TRAILER = struct.Struct("<I8s")  # How many blocks the index lists, and `_INDEXED`.
 _INDEXED = b"jw\xffindex"  # Not UTF-8, so that no text which ends a file looks like it.
+_GO_ON = "run `judgewatch repair --drop-lost-text` to go on without that text."
 _compressors = ThreadPoolExecutor(2, "compressor")
 
 
@@ -63,6 +64,8 @@ class TextFiles:
         self._earlier: dict[bytes, int] = {}
         self._kept: LRUCache[int, bytes] = LRUCache(_KEPT_BYTES, lambda text: len(text) + 300)
         self._keeping = threading.Lock()
+        # A read that began before an erasure may still ask for these, and finds no text.
+        self._erased: list[range] = []
 
     def _listed(self) -> list[int]:
         return sorted(int(file.stem) for file in self.folder.glob("[0-9]" * 15 + ".texts"))
@@ -101,10 +104,9 @@ class TextFiles:
             kept.update(new)  # If some were erased meanwhile, this is no longer the one in use.
         return found | new
 
-    def _read(self, numbers: Collection[int]) -> dict[int, bytes]:
+    def _read(self, numbers: set[int]) -> dict[int, bytes]:
         found = {}
         for start, in_file in self._by_file(numbers).items():
-            # A file that is gone held only erased text.
             with suppress(FileNotFoundError), self.path(start).open("rb", buffering=0) as file:
                 firsts, offsets, is_whole = _index(file)
                 for block, wanted in groupby(in_file, lambda n: bisect_right(firsts, n) - 1):  # noqa: B023
@@ -116,7 +118,20 @@ class TextFiles:
                             found[number] = bytes(plain[bounds[place] : bounds[place + 1]])
                         elif not is_whole:
                             raise _damaged(file)
+        for number in numbers - found.keys():
+            if not any(number in erased for erased in reversed(self._erased)):
+                raise lost_text_error(self.folder)
         return found
+
+    def held_ranges(self) -> np.ndarray:
+        """The first number of each block and the one after its last, as one ascending array."""
+        bounds: list[int] = []
+        for start in self._starts:
+            with suppress(FileNotFoundError), self.path(start).open("rb", buffering=0) as file:
+                for offset in _index(file)[1]:
+                    header = _header_at(file, offset)
+                    bounds += header.first, header.first + header.texts
+        return np.array(bounds, np.uint64)
 
     def _by_file(self, numbers: Iterable[int]) -> dict[int, list[int]]:
         starts, grouped = self._starts, defaultdict(list)
@@ -204,10 +219,16 @@ class TextFiles:
                 for known in (self._earlier, self._recent)
             )
         for start, in_file in self._by_file(erased).items():
+            self._erased.append(range(in_file[0], in_file[-1] + 1))
             with suppress(FileNotFoundError):
                 self._rewrite(start, set(in_file))
         if erased:
             self._kept = LRUCache(_KEPT_BYTES, self._kept.getsizeof)
+
+    def in_first_file(self, numbers: list[int]) -> list[int]:
+        """Those of some ascending numbers that one step of an erasure should take."""
+        later = self._starts[bisect_right(self._starts, numbers[0]) :]
+        return numbers[: bisect_left(numbers, later[0])] if later else numbers
 
     def _rewrite(self, start: int, erased: Collection[int]) -> None:
         """Write a file anew with its index, without some texts, and with small blocks merged."""
@@ -290,11 +311,16 @@ def _header(block: bytes) -> _Header:
     return _Header(*_HEADER.unpack_from(block))
 
 
-def _block_at(file: BinaryIO, offset: int) -> bytes:
+def _header_at(file: BinaryIO, offset: int) -> _Header:
     file.seek(offset)
     if len(head := file.read(_HEADER.size)) < _HEADER.size:
         raise _damaged(file)
-    return head + file.read(_header(head).stored_bytes)
+    return _header(head)
+
+
+def _block_at(file: BinaryIO, offset: int) -> bytes:
+    header = _header_at(file, offset)
+    return _HEADER.pack(*header) + file.read(header.stored_bytes)
 
 
 def _opened(block: bytes, file: BinaryIO) -> tuple[int, memoryview, np.ndarray]:
@@ -326,8 +352,7 @@ def _index(file: BinaryIO) -> tuple[list[int], list[int], bool]:
     size = file.seek(0, os.SEEK_END)
     firsts, offsets, offset, expected = [], [], 0, int(Path(file.name).stem)
     while offset + _HEADER.size <= size:
-        file.seek(offset)
-        header = _header(file.read(_HEADER.size))
+        header = _header_at(file, offset)
         if header.first != expected or offset + _HEADER.size + header.stored_bytes > size:
             break
         firsts.append(header.first)
@@ -338,5 +363,13 @@ def _index(file: BinaryIO) -> tuple[list[int], list[int], bool]:
 
 def _damaged(file: BinaryIO) -> JudgewatchError:
     return JudgewatchError(
-        f"{file.name} is damaged. Restore a backup, or delete that file to go on without its text."
+        f"{file.name} is damaged. Restore a backup, or delete that file and {_GO_ON}"
+    )
+
+
+def lost_text_error(folder: Path) -> JudgewatchError:
+    state = "lacks the text of some verdicts" if folder.exists() else "is missing"
+    return JudgewatchError(
+        f"{folder} {state}. A store is its .duckdb file and all of that folder, from the same"
+        f" moment. Put back what is missing, restore a backup, or {_GO_ON}"
     )

@@ -70,7 +70,6 @@ class VerdictStore(VerdictWriter):
     """Times come back in UTC. In a frame, missing text is NaN; test it with `pd.isna`."""
 
     expires_by_day = False
-    scans_slowly = False  # Whether a query on the verdicts reads its whole period.
     is_in_file = True  # Whether a copy of the folder holds the verdicts.
     is_live = False  # Whether verdicts keep arriving.
     _production_seen_at = ((-1, -1), False)

@@ -1,6 +1,5 @@
 """Every change to the verdicts, each in one transaction with its rollups."""
 
-import threading
 from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -14,7 +13,7 @@ import sqlalchemy as sa
 from judgewatch.model.batch import Notice, ParentRuling, Receipt
 from judgewatch.model.calendar import now
 from judgewatch.settings.schema import Settings
-from judgewatch.store import mapping
+from judgewatch.store import claims, mapping
 from judgewatch.store.checkpointing import CheckpointTiming
 from judgewatch.store.clocks import Clocks
 from judgewatch.store.database import Database, Session
@@ -22,6 +21,7 @@ from judgewatch.store.dialect import Expression, naive_utc
 from judgewatch.store.duplicates import without_duplicates
 from judgewatch.store.engine import Engine, Queries
 from judgewatch.store.expired import ExpiredCounts, Span, receipt_for
+from judgewatch.store.locks import FairLock
 from judgewatch.store.migrations import read_fact, write_fact
 from judgewatch.store.prepare import clock_notices, prepared
 from judgewatch.store.recent_ids import RecentIds
@@ -34,10 +34,13 @@ from judgewatch.store.watched import WatchedItems
 
 ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
 _REMEMBERED_CHANGES = 20_000
+STEP_ROWS = 25_000  # Of a long job. Ingest waits for one step at most.
 
 
 class VerdictWriter:
     """`database` holds the verdicts, and `local` all that is kept beside them: one file here."""
+
+    scans_slowly = False  # Whether a query on the verdicts reads its whole period.
 
     def __init__(self, local: Database, settings: Settings, database: Engine | None = None) -> None:
         self.local = local
@@ -45,7 +48,7 @@ class VerdictWriter:
         self.settings = settings
         self.revision = 0
         self.rewrites = 0  # Changes other than live traffic: imports, removals, new settings.
-        self._lock = threading.RLock()
+        self._lock = FairLock()
         self._changes: deque[tuple[int, datetime]] = deque(maxlen=_REMEMBERED_CHANGES)
         self._series: SeriesLimit | None = None
         self._watched = WatchedItems()
@@ -105,15 +108,12 @@ class VerdictWriter:
         offered = fresh = prepared(table, self.settings.content, arrival)
         appended: list[pa.Table] = []
         refused: list[pa.Table] = []
+        repeated: list[pa.Table] = []
         with self._transaction(appended) as (session, touched):
-            fresh = self.clocks.without_repeats(session, fresh, refused, self._recent_ids)
-            if fresh.num_rows:
-                anywhere = import_id is not None
-                fresh = without_duplicates(
-                    session, fresh, anywhere=anywhere, recent=self._recent_ids
-                )
-                if import_id is None:
-                    fresh = self.clocks.corrected(session, fresh, arrival)
+            fresh = self._unstored(session, fresh, repeated, refused, import_id, self._recent_ids)
+            claims.claim(session, repeated, import_id)
+            if fresh.num_rows and import_id is None:
+                fresh = self.clocks.corrected(session, fresh, arrival)
             fresh = self.expired.without_possible_repeats(fresh, refused)
             if fresh.num_rows:
                 rows = self._as_stored(session, fresh, notices, import_id, arrival)
@@ -128,6 +128,21 @@ class VerdictWriter:
                 touched += _settle(session, self.keeper, rulings, self.settings, arrival)
         self.rewrites += import_id is not None
         return receipt_for(offered, fresh, refused, notices)
+
+    def _unstored(
+        self,
+        session: Queries,
+        table: pa.Table,
+        repeated: list[pa.Table],
+        refused: list[pa.Table],
+        import_id: str | None,
+        recent: RecentIds | None = None,
+    ) -> pa.Table:
+        table = self.clocks.without_repeats(session, table, repeated, refused, recent)
+        if not table.num_rows:
+            return table
+        anywhere = import_id is not None
+        return without_duplicates(session, table, repeated, anywhere=anywhere, recent=recent)
 
     def _as_stored(
         self,
@@ -149,12 +164,23 @@ class VerdictWriter:
 
     def remove(self, condition: Expression) -> int:
         """Take verdicts out of the store and of every figure."""
-        with self.transaction() as (session, touched):
-            removed = take_out(session, self.keeper, verdicts, condition)
-            release_unused(session, session.tuples(NAMES_IN_USE))
-            self._series = None
-            touched.append(ALWAYS)
+        removed = self._take_out(condition)
+        self._release_names()
         return removed
+
+    def _take_out(self, condition: Expression) -> int:
+        with self.transaction() as (session, touched):
+            touched.append(ALWAYS)
+            return take_out(session, self.keeper, verdicts, condition)
+
+    def _release_names(self) -> None:
+        with self._lock:
+            with self.database.session() as session:
+                names = session.tuples(NAMES_IN_USE)
+            with self.transaction() as (local, touched):
+                release_unused(local, names)
+                self._series = None
+                touched.append(ALWAYS)
 
     def redate(self, condition: Expression, seconds: int) -> None:
         """Add so many seconds to the times of some verdicts."""
@@ -163,12 +189,27 @@ class VerdictWriter:
             touched += redate(session, self.keeper, condition, seconds)
 
     def remove_import(self, import_id: str) -> int:
+        """Remove the verdicts that only this import holds, in steps that can be repeated."""
+        its, removed = verdicts.c.import_id == import_id, 0
+        arrivals = sa.select(verdicts.c.received_at).where(its)
+        if not self.scans_slowly:
+            arrivals = arrivals.order_by(verdicts.c.received_at).limit(STEP_ROWS)
+        while last := self.database.scalar(sa.select(sa.func.max(*arrivals.subquery().c))):
+            step = its & (verdicts.c.received_at <= naive_utc(last))
+            with self._lock:  # No sender may claim a verdict between the two.
+                if heirs := claims.heirs(self.local, import_id):
+                    with self.amending() as (session, _):
+                        claims.hand_over(session, verdicts.c.verdict_id, step, heirs)
+                removed += self._take_out(step)
+            self.erase_released_text()
+        # Last, since retention may have turned more of them into counts meanwhile.
         with self._lock:
-            with self.transaction() as (session, touched):
-                removed = self.expired.remove_import(session, import_id)
+            with self.transaction() as (local, touched):
+                removed += self.expired.remove_import(local, import_id)
                 touched.append(ALWAYS)
             self.expired.reload()
-        return removed + self.remove(verdicts.c.import_id == import_id)
+        self._release_names()
+        return removed
 
     def amending(self) -> AbstractContextManager[tuple[Queries, list[datetime]]]:
         """As `transaction`, where the verdicts are, for changes that move no count."""
@@ -212,7 +253,7 @@ class VerdictWriter:
             finally:  # On a full disk a commit may report a failure and yet be stored.
                 is_only_appended = len(touched) == len(appended) == 1
                 self._note_change(touched, appended[0] if is_only_appended else None)
-        if session.released_text:
+        if session.released_text and not self._lock.is_held_here:
             self.erase_released_text()
 
     def _note_change(self, touched: list[datetime], appended: pa.Table | None = None) -> None:

@@ -157,6 +157,8 @@ def undone_sentence(undone: Undone) -> str:
         f" Kept {counted(rows, 'row')} that import {heir} also held; undoing it too removes them."
         for heir, rows in undone.kept.items()
     )
+    if undone.live:
+        kept += f" Kept {counted(undone.live, 'verdict')} that also arrived over OTLP."
     restored = f" Gave {counted(undone.restored, 'verdict')} the earlier reading back."
     removed = f"Undid import {undone.id}: removed {counted(undone.removed, 'row')}."
     return removed + (restored if undone.restored else "") + kept

@@ -16,6 +16,7 @@ from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.migrations import FORMAT, pieces, row_counts
+from judgewatch.store.texts import lost_text_error
 
 MANIFEST_NAME = "manifest.json"
 SETTINGS_NAME = "judgewatch.toml"
@@ -68,6 +69,8 @@ def _files(ws: Workspace, folder: Folder) -> Generator[tuple[str, bytes], None, 
             rows=row_counts(session),
             clustered=not ws.verdicts.is_in_file,
         )
+        if next(session.lost_texts(), None) is not None:
+            raise lost_text_error(ws.database.texts.folder)
         for number, (table, piece) in enumerate(pieces(session)):
             sink = pa.BufferOutputStream()
             pq.write_table(piece, sink, compression="zstd")

@@ -2,28 +2,32 @@
 
 import re
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import pandas as pd
 
-from judgewatch.admin.imports import Import
 from judgewatch.agreement.queries import verdicts_on_items_of
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UnavailableError, UsageError
 from judgewatch.model.label import Label
 from judgewatch.remedies.canaries import StoredRun
 from judgewatch.remedies.exemplars import Exemplar
-from judgewatch.remedies.replayed import answer_records, candidate_records
+from judgewatch.remedies.replayed import answer_records
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import retention as queries
+from judgewatch.store.state import Collection
 
-# A store up to this size is rewritten within the time that senders go on retrying.
-QUICK_REWRITE_BYTES = 100_000_000
+# A file up to this size, with its log, is rewritten within two seconds.
+QUICK_REWRITE_BYTES = 20_000_000
 _TOO_SLOW = (
-    "The store is large, and senders would have to wait while it is rewritten."
+    "It may hold an old copy of a note, an exemplar or a replay's answer that quotes the text,"
+    " and it is so large that senders would have to wait."
     " Run this again with --rewrite at a quiet time."
 )
 _MOST_LISTED = 20
+_ANY_ITEM = ""
+_OWN_IDS = ["item_id", "span_id", "judged_span_id", "verdict_id"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +49,8 @@ def forget(ws: Workspace, key: str, rewrite: bool | None = None) -> Forgotten:
     """`key` is an item, span, trace or verdict id. Asking again finishes one that was cut short.
 
     The verdicts' text leaves its files at once. Notes, exemplars and replays are in the DuckDB
-    file, which is then rewritten unless `rewrite` is false. Where that would keep a server's
-    senders waiting too long, `rewrite` must be true.
+    file, which is then rewritten unless `rewrite` is false. A server rewrites it only if it may
+    quote the text, and where that would keep senders waiting too long, only if `rewrite` is true.
     """
     if not (key := key.strip()):
         raise UsageError("Give the id of the item, span, trace or verdict to forget.")
@@ -65,6 +69,8 @@ def forget(ws: Workspace, key: str, rewrite: bool | None = None) -> Forgotten:
             )
         # The verdicts go last: a second try finds exemplars by the verdicts' text.
         answers = _erase_answers(ws, verdict_ids) + _erase_canary_answers(ws, set(exemplars))
+        if any(one.content or one.input or one.note for one in exemplars.values()):
+            _old_copies(ws).put_many(dict.fromkeys({key, *items}, now()))
         emptied = _erase_exemplars(ws, exemplars)
         notes = queries.erase_notes(ws.state, labels)
         erased = queries.erase_text(ws.verdicts, verdict_ids)
@@ -82,10 +88,12 @@ def forget(ws: Workspace, key: str, rewrite: bool | None = None) -> Forgotten:
         return done
     try:
         ws.verdicts.purge()
-        if rewrite or _is_quick(ws):
-            ws.database.rewrite()
-        elif labels or exemplars or _may_be_quoted(ws):
-            return replace(done, rewrite_problem=_TOO_SLOW)
+        if rewrite or not ws.serving:
+            _rewrite(ws)
+        elif _may_be_quoted(ws, {key, *labels}, found):
+            if not _is_quick(ws):
+                return replace(done, rewrite_problem=_TOO_SLOW)
+            _rewrite(ws)
     except UnavailableError as error:
         return replace(done, rewrite_problem=str(error))
     return replace(done, rewritten=True)
@@ -96,24 +104,51 @@ def _as_hex_id(key: str) -> str | None:
 
 
 def _is_quick(ws: Workspace) -> bool:
-    return not (ws.serving and ws.folder and ws.folder.store.stat().st_size > QUICK_REWRITE_BYTES)
+    files = ws.folder.path.glob(f"{ws.folder.store.name}*") if ws.folder else ()
+    return sum(file.stat().st_size for file in files) <= QUICK_REWRITE_BYTES
 
 
-def _may_be_quoted(ws: Workspace) -> bool:
-    """By a replay, an exemplar or a label that is gone, but not yet from the file's free space."""
-    exemplars = ws.state.collection("exemplar", Exemplar).all().values()
-    imports = ws.state.collection("import", Import).all().values()
+def _old_copies(ws: Workspace) -> Collection[datetime]:
+    """When something that may quote an item last left the tables, by the item's ids."""
+    copies = ws.state.collection(queries.OLD_COPIES, datetime)
+    with ws.state.lock:
+        if (deleted := ws.state.collection("deleted_replay", bool)).get("any"):
+            copies.put(_ANY_ITEM, now())
+            deleted.delete("any")
+    return copies
+
+
+def _rewrites(ws: Workspace) -> Collection[datetime]:
+    return ws.state.collection("rewrite", datetime)
+
+
+def _rewrite(ws: Workspace) -> None:
+    with ws.state.lock:
+        copies, began = _old_copies(ws), now()
+    ws.database.rewrite()
+    with ws.state.lock:
+        _rewrites(ws).put("last", began)
+        copies.delete(*(key for key, at in copies.all().items() if at <= began))
+
+
+def _may_be_quoted(ws: Workspace, keys: set[str], found: pd.DataFrame) -> bool:
+    """By a note, an exemplar or a replay's answer that is gone, but not yet from the file."""
+    ids = {*keys, *found[[*_OWN_IDS, "trace_id"]].melt()["value"].dropna()}
+    last = _rewrites(ws).get("last")
     return (
-        bool(candidate_records(ws).all() or ws.state.collection("deleted_replay", bool).all())
-        or any(one.removed_at for one in exemplars)
-        or any(one.status == "undone" for one in imports)
+        not _old_copies(ws).all().keys().isdisjoint({*ids, _ANY_ITEM})
+        or any(key.partition("/")[2] in ids for key in answer_records(ws).all())
+        or any(
+            one.removed_at and not (last and one.removed_at < last)
+            for one in ws.state.collection("exemplar", Exemplar).all().values()
+            if one.missed_item is None or one.missed_item in ids
+        )
     )
 
 
 def _labels_on(ws: Workspace, key: str, found: pd.DataFrame) -> list[str]:
     """With superseded and unmatched ones. A label on the whole trace may quote the item too."""
-    columns = ["item_id", "span_id", "judged_span_id", "verdict_id"]
-    own = {key, *found[columns].melt()["value"].dropna()}
+    own = {key, *found[_OWN_IDS].melt()["value"].dropna()}
     traces = set(found["trace_id"].dropna())
     return [
         one.label_id

@@ -15,7 +15,7 @@ from judgewatch.model.text import counted
     "--rewrite/--no-rewrite",
     default=None,
     help="Rewrite the store's file, so that no old copy stays in it. Senders wait meanwhile."
-    " [default: yes. A cluster needs the flag, and so does a server with a file of over 100 MB if"
+    " [default: yes. A cluster needs the flag, and so does a server with a file of over 20 MB if"
     " a note, an exemplar or a replay may quote the text]",
 )
 @json_option

@@ -122,7 +122,7 @@ def list_(session: Session, as_json: bool) -> None:
 @json_option
 @with_session
 def undo(session: Session, ids: tuple[str, ...], as_json: bool) -> None:
-    """Remove what an import added, except rows that another import also held.
+    """Remove what an import added, except rows that another import or a sender also brought.
 
     Example: judgewatch import undo 3
     """

@@ -7,13 +7,21 @@ import click
 from judgewatch.cli.options import folder_options
 from judgewatch.cli.output import print_line
 from judgewatch.model.errors import JudgewatchError
+from judgewatch.model.text import counted
 from judgewatch.runtime.folder import Folder
+from judgewatch.store.migrations import drop_lost_text
 from judgewatch.store.wal import Repair, repair_log
 
 
 @click.command("repair")
+@click.option(
+    "--drop-lost-text",
+    "drops_text",
+    is_flag=True,
+    help="Also go on without the text that judgewatch.texts lacks. The verdicts stay.",
+)
 @folder_options
-def command(data: Path, config: Path | None) -> None:
+def command(data: Path, config: Path | None, drops_text: bool) -> None:
     """Cut a damaged log back to its last whole commit, and say what was lost.
 
     It works on a store and on a receiver's buffer, and keeps a copy of the damaged log.
@@ -29,6 +37,9 @@ def command(data: Path, config: Path | None) -> None:
         for path in paths:
             repair = repair_log(path)
             print_line(_account(path, repair) if repair else f"The log of {path} is not damaged.")
+        if drops_text and folder.store.exists():
+            count = counted(drop_lost_text(folder.store), "verdict")
+            print_line(f"Dropped the lost text of {count}. Every verdict stays.")
     finally:
         lock.release()
 

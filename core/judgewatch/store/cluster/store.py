@@ -19,7 +19,7 @@ from judgewatch.model.calendar import now
 from judgewatch.model.errors import UnavailableError
 from judgewatch.settings.cluster import ClusterSettings
 from judgewatch.settings.schema import Settings
-from judgewatch.store import mapping
+from judgewatch.store import claims, mapping
 from judgewatch.store.cluster import awaiting
 from judgewatch.store.cluster.inbox import Inbox, ship
 from judgewatch.store.cluster.journal import Journal, Note, Ownership, Slots, changes_since
@@ -32,7 +32,6 @@ from judgewatch.store.cluster.trino_engine import Trino
 from judgewatch.store.cluster.upkeep import Upkeep
 from judgewatch.store.database import Database, Session
 from judgewatch.store.dialect import Expression
-from judgewatch.store.duplicates import without_duplicates
 from judgewatch.store.engine import Change, Queries
 from judgewatch.store.expired import CLAIMED, Span, during, receipt_for, tallied
 from judgewatch.store.migrations import read_fact, write_fact
@@ -40,7 +39,6 @@ from judgewatch.store.prepare import prepared
 from judgewatch.store.rewriting import redating
 from judgewatch.store.rollups import SLOT_SECONDS, rolled, slots_in
 from judgewatch.store.rulings import keep_rulings
-from judgewatch.store.series_limit import NAMES_IN_USE, release_unused
 from judgewatch.store.state import StateStore
 from judgewatch.store.tables import STORED_SCHEMA, expired_counts, import_claims, table_of, verdicts
 from judgewatch.store.writer import ALWAYS, earliest_time
@@ -176,6 +174,7 @@ class ClusterStore(ClusterReader):
         """A `received_at` column says when a receiver took each verdict."""
         arrival = now()
         refused: list[pa.Table] = []
+        repeated: list[pa.Table] = []
         offered = fresh = prepared(table, self.settings.content, arrival)
         if "received_at" in table.column_names:
             fresh = fresh.append_column("received_at", table["received_at"])
@@ -183,13 +182,13 @@ class ClusterStore(ClusterReader):
             checked = self.catch_up()
             if fresh.num_rows:
                 with self.trino.session() as session:
-                    fresh = without_duplicates(session, fresh, anywhere=import_id is not None)
-                    fresh = self.clocks.without_repeats(session, fresh, refused)
-                if import_id is None:
+                    fresh = self._unstored(session, fresh, repeated, refused, import_id)
+                if fresh.num_rows and import_id is None:
                     with self.transaction() as (local, _):
                         fresh = self.clocks.corrected(local, fresh, arrival)
             fresh = self.expired.without_possible_repeats(fresh, refused)
             with self.transaction() as (local, _):
+                claims.claim(local, repeated, import_id)
                 keep_rulings(local, rulings, arrival)
                 if fresh.num_rows:
                     fresh = awaiting.with_known_rulings(local, fresh)
@@ -239,18 +238,11 @@ class ClusterStore(ClusterReader):
                 with self.transaction() as (session, _):
                     awaiting.drop(session, ready)
 
-    def remove(self, condition: Expression) -> int:
+    def _take_out(self, condition: Expression) -> int:
         with self._lock:
             self.catch_up()
             slots = slots_of(self.trino, condition)
-            removed = self._recounted(verdicts.delete().where(condition), slots) if slots else 0
-            with self.trino.session() as session:
-                names = session.tuples(NAMES_IN_USE)
-            with self.transaction() as (local, touched):
-                release_unused(local, names)
-                self._series = None
-                touched.append(ALWAYS)
-        return removed
+            return self._recounted(verdicts.delete().where(condition), slots) if slots else 0
 
     def redate(self, condition: Expression, seconds: int) -> None:
         with self._lock:
@@ -297,8 +289,8 @@ class ClusterStore(ClusterReader):
     def expire(self, session: Queries, due: Expression, step: Span) -> int:
         """The step is a whole UTC day, whose files Iceberg can drop without reading them."""
         with self.local.session() as local:
-            claims = local.arrow(CLAIMED)
-        with session.bound("claimed", claims) as claimed:
+            claimants = local.arrow(CLAIMED)
+        with session.bound("claimed", claimants) as claimed:
             tally = session.arrow(tallied(due & during(step), step, self.settings, claimed))
             is_claimed = _v.verdict_id.in_(sa.select(claimed.c.row_id))
             released = session.arrow(sa.select(_v.verdict_id).where(due, during(step), is_claimed))

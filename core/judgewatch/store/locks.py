@@ -1,4 +1,4 @@
-"""Lets many sessions use the store at once, or one job have it alone."""
+"""The locks that let ingest, readers and long jobs share the store."""
 
 import threading
 from collections.abc import Iterator
@@ -7,8 +7,37 @@ from contextlib import contextmanager
 from judgewatch.model.errors import UnavailableError
 
 
+class FairLock:
+    """A re-entrant lock that goes to the thread that waits for it.
+
+    A plain lock can be taken back at once, so a job in many short steps would shut out ingest.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._next_in_line = threading.Lock(), threading.Lock()
+        self._owner: int | None = None
+        self._depth = 0
+
+    @property
+    def is_held_here(self) -> bool:
+        return self._owner == threading.get_ident()
+
+    def __enter__(self) -> None:
+        if not self.is_held_here:
+            with self._next_in_line:
+                self._lock.acquire()
+            self._owner = threading.get_ident()
+        self._depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._owner = None
+            self._lock.release()
+
+
 class SharedLock:
-    """A job gets it alone only at a moment when no session holds it.
+    """Many sessions hold it at once. A job gets it alone only at a moment when none does.
 
     So sessions may be nested, and a job that waits for a long read holds up nobody else.
     """
