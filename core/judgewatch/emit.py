@@ -73,6 +73,8 @@ class Details(TypedDict, total=False):
     attempt: int | None
     pair_order: str | None
     latency_ms: float | None
+    cost_usd: float | None
+    dimensions: Mapping[str, object] | None
     error: BaseException | str | None
 
 
@@ -83,7 +85,8 @@ _KEYS = {name: f"judgewatch.{name}" for name in Details.__annotations__} | {
     "user_id": "user.id",
     "error": "error.type",
 }
-_NOT_TEXT = {"score": float, "latency_ms": float, "attempt": int, "enforced": bool}
+_NOT_TEXT: dict[str, type] = {"score": float, "latency_ms": float, "cost_usd": float}
+_NOT_TEXT |= {"attempt": int, "enforced": bool}
 
 
 def configure(
@@ -162,11 +165,25 @@ def _attributes(monitor: str, decision: object, details: Mapping[str, Any]) -> d
     for name, value in details.items():
         if value is not None:
             with _guarded(f"the detail {name}"):
-                found[_KEYS[name]] = _value(name, value)
+                found |= (
+                    _dimensions(value)
+                    if name == "dimensions"
+                    else {_KEYS[name]: _value(name, value)}
+                )
     if isinstance(error := details.get("error"), BaseException):
         with _guarded("the error's message"):
             found.setdefault(_KEYS["explanation"], _text(error))
     return found
+
+
+def _dimensions(given: Mapping[str, object]) -> dict[str, object]:
+    """Numbers and flags keep their type, to be spelled as they are from any other sender."""
+    values = {name: getattr(value, "value", value) for name, value in given.items()}
+    return {
+        f"judgewatch.dimension.{_text(name)}": one if isinstance(one, bool | float) else _text(one)
+        for name, one in values.items()
+        if one is not None
+    }
 
 
 def _value(name: str, value: Any) -> Any:

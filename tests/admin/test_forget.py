@@ -141,4 +141,5 @@ def test_a_large_store_asks_for_a_rewrite_only_while_it_may_quote_that_item(ws, 
     ws.state.collection("deleted_replay", bool).put("any", True)
     assert "bare" in unfinished()
     forgetting.forget(ws, "bare", rewrite=True)
-    assert (unfinished(), files_with_secret(ws.folder.path)) == ([], [])
+    # A replay's answer may have replaced an earlier one, which nothing records.
+    assert (unfinished(), files_with_secret(ws.folder.path)) == (["replayed"], [])

@@ -15,7 +15,7 @@ from tests.support.commands import run
 from tests.support.traffic import opened, verdict
 
 pytestmark = pytest.mark.one_file
-NEW_COLUMNS = ("dimensions", "cost_usd", "item_id_is_response_id")
+NEW_COLUMNS = ("dimensions", "cost_usd")
 
 
 @pytest.fixture

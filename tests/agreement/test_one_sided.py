@@ -1,5 +1,7 @@
 """A monitor of which only one answer is understood has no recall, wherever it is asked for."""
 
+from pytest import approx
+
 from judgewatch.agreement.incidents import agreement_findings
 from judgewatch.bias.findings import bias, thresholds
 from judgewatch.model.calendar import now
@@ -26,10 +28,10 @@ def judged_by_two(ws, answer):
 
 def test_bias_panels_and_comparisons_give_it_no_recall(ws):
     judged_by_two(ws, "block")
-    assert (row(ws, "half").recall, row(ws, "half").precision.estimate) == (None, 0.5)
+    assert (row(ws, "half").recall, row(ws, "half").precision.estimate) == (None, approx(0.5))
     reports = {one.monitor: one for one in bias(ws, ALL)}
-    assert (reports["half"].recall, reports["whole"].recall) == (None, 0.5)
-    assert "only one of its answers" in reports["half"].checks[0].sentence
+    assert (reports["half"].recall, reports["whole"].recall) == (None, approx(0.5))
+    assert "only one of its answers" in reports["half"].checks[0].needs
     assert "only one of its answers" in thresholds(ws, ALL)[0].sentence
 
     found = compare(ws, ALL, "whole", "half")
@@ -43,4 +45,6 @@ def test_bias_panels_and_comparisons_give_it_no_recall(ws):
 def test_it_has_no_incident_for_a_recall_under_its_target(ws):
     configure(ws, "[spot_checks]\nrecall_target = 0.9")
     judged_by_two(ws, "allow")
-    assert {one.incident.monitor for one in agreement_findings(ws, ALL, AsOf(now()))} == {"whole"}
+    assert {one.monitor for one in agreement_findings(ws, ALL, AsOf(now(), now()))} == {
+        "whole"
+    }

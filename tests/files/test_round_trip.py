@@ -17,7 +17,7 @@ from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.label import Label
 from judgewatch.model.scope import EVERYTHING, Scope
 from judgewatch.model.text import clean_text
-from judgewatch.model.verdict import Verdict
+from judgewatch.model.verdict import fields_of, pack_dimensions
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files.writers import FORMATS, table_bytes, write_table
@@ -34,7 +34,11 @@ SETTINGS = Settings(
     monitors={"scored": {"threshold": 0.5, "direction": "higher_is_worse", "aliases": ["old"]}},
 )
 FULL = {
-    **{name: f"the {name}" for name, kind in Verdict.__annotations__.items() if kind == str | None},
+    **{name: f"the {name}" for name in fields_of("name", "hex_id", "stage", "caller", "text")},
+    "item_id": "the item",
+    "error_type": "the error",
+    "dimensions": pack_dimensions({"tenant": "=a, b", "Région": "null"}),
+    "cost_usd": 0.00012,
     "stated": "block",
     "carrier": "event",
     "enforced": False,
@@ -48,11 +52,10 @@ FULL = {
 
 @pytest.fixture(scope="module")
 def source():
-    full = {name: value for name, value in FULL.items() if name not in ("categories", "dimensions")}
     with Workspace(settings=SETTINGS) as ws:
         store(
             ws,
-            [verdict(at=MONDAY + timedelta(microseconds=1), category=["a", "b, c"], **full)],
+            [verdict(at=MONDAY + timedelta(microseconds=1), category=["a", "b, c"], **FULL)],
             [verdict(explanation=t, content=t, item_id=t, category=t, service=t) for t in TEXTS],
             [
                 verdict("old", None, score=-0.5),

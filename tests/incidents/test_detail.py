@@ -1,8 +1,9 @@
 import pytest
 
+from judgewatch.admin.exports import passed_verdicts
 from judgewatch.causes.charts import before_after_chart
 from judgewatch.incidents.detail import incident_detail
-from judgewatch.incidents.passed import Passed, passed_verdicts
+from judgewatch.incidents.passed import Passed
 from judgewatch.model.scope import Scope
 from tests.causes.streams import END, ONSET, at, incident, send, stream
 from tests.support.traffic import store, verdict, verdicts

@@ -36,10 +36,12 @@ from tests.adapters.sending import (
 
 MAPPED = settings_from("""
 content.store = "all"
+dimensions = { tenant = "app.tenant", zone = "judgewatch.stage" }
 monitors.by_name.source = { name = "check", label = "my.result" }
 monitors.by_key.source = { score = "my.json/score" }
 """)
 USUAL_KEYS = [LABEL, SCORE, EXPLANATION, "error.type", "judgewatch.verdict_key", *COMMON, "other"]
+USUAL_KEYS += ["app.tenant", "judgewatch.dimension.tenant", "judgewatch.dimension.locale"]
 ODD_KEYS = [
     *("", "SampleRate", "sampling.threshold", "openlit.score.idempotency_key", "event.name"),
     *("gen_ai.request.model", "my.result", "my.json", "guard.decision", "guardrail_name"),
@@ -110,6 +112,7 @@ def random_request(rng, carrier, oddness):
     records += rng.choices(records, k=rng.choice([0, 0, 2]))
     rng.shuffle(records)
     resource = rng.choice([None, {"judgewatch.stage": "input", "judgewatch.enforced": False}])
+    resource = rng.choice([resource, resource, {"judgewatch.dimension.locale": "de"}])
     return request(*records, resource=resource)
 
 

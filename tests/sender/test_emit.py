@@ -43,7 +43,8 @@ def test_one_line_records_a_verdict_with_its_details(service, served):
         f"""
         emit.configure("{served.url}/", service="shop", environment="prod")
         emit.verdict("one-line", "deny", category={{"pii"}}, score=1, item_id=7, enforced=False,
-                     content="reply", user_input="question", judge_version="v2", stage="output")
+                     content="reply", user_input="question", judge_version="v2", stage="output",
+                     cost_usd=0.002, dimensions={{"tenant": 7, "beta": True, "plan": None}})
         """,
     )
     (row,) = served.api("verdicts", monitor="one-line")
@@ -60,6 +61,8 @@ def test_one_line_records_a_verdict_with_its_details(service, served):
         "stage": "output",
         "service": "shop",
         "environment": "prod",
+        "cost_usd": 0.002,
+        "dimensions": {"beta": "true", "tenant": "7"},
     }
     assert {key: row[key] for key in expected} == expected
 

@@ -111,3 +111,10 @@ def test_text_in_a_slice_or_a_wider_type_is_cleaned(ws):
     found = sorted(ws.verdicts.counts(Scope())["monitor"])
     assert found == sorted(map(clean_name, names[1:]))
     assert found != sorted(names[1:])
+
+
+@pytest.mark.parametrize("series", [999, 1000])
+def test_a_commit_of_many_series_in_one_slot_reaches_every_rollup(ws, series):
+    store(ws, [verdict(outcome="block", category=f"c{n}") for n in range(series)])
+    for grain in ("hour", "day"):
+        assert ws.verdicts.counts(Scope(), grain=grain)["blocked"].tolist() == [series]

@@ -169,7 +169,8 @@ def test_lost_text_is_an_error_until_it_is_given_up(data, tmp_path, monkeypatch,
         shutil.rmtree(folder)
     else:
         sorted(folder.iterdir())[lost].unlink()
-    for command in (["verdicts"], ["export", "verdicts"], ["backup", tmp_path / "b.zip"]):
+    export = ["export", "verdicts", "--out", tmp_path / "v.csv"]
+    for command in (["verdicts"], export, ["backup", tmp_path / "b.zip"]):
         assert "repair --drop-lost-text" in run(*command, "--data", data, expect=1).stderr
     gone = "abc" if lost is None else "abc"[lost]
     assert f"of {len(gone)} verdict" in run("repair", "--drop-lost-text", "--data", data).stdout

@@ -1,25 +1,19 @@
-"""What got through during an incident: the verdicts most worth reading, and all of them."""
+"""What got through during an incident: how much, and the verdicts most worth reading."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from judgewatch.admin.exports import export_verdicts
 from judgewatch.causes.stats.ranking import RankedSuspect
-from judgewatch.causes.traffic import BASELINE, incident_scope
+from judgewatch.causes.traffic import BASELINE
 from judgewatch.incidents.queries import Candidates, Rows
 from judgewatch.model.decision import Decision
 from judgewatch.model.incident import Dimension, Incident
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.rates.series import monitor_categories
-from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 
 _READINGS = 8
@@ -125,28 +119,3 @@ def count_passed(ws: Workspace, incident: Incident, during: Scope) -> Passed:
         its = [bool(segments & set(unpack_categories(one))) for one in counts["categories"]]
         counts = counts[np.array(its, bool)]
     return Passed(int(counts["allowed"].sum()), int((counts["errors"] + counts["undecided"]).sum()))
-
-
-@operation
-def passed_verdicts(ws: Workspace, incident: Incident, scope: Scope) -> pa.RecordBatchReader:
-    """Everything allowed or unchecked during the incident, in the columns of `export`."""
-    during = incident_scope(incident, scope)
-    # An export takes every environment unless it is told which.
-    seen = ws.verdicts.counts(during, ("environment",))["environment"]
-    environments = tuple(NOT_SET if pd.isna(name) else name for name in seen) or (NOT_SET,)
-    everything = export_verdicts(ws, replace(during, environment=environments))
-    segments = incident_segments(ws, incident)
-    aliases = ws.settings.monitor(incident.monitor).category_aliases
-    as_sent = [*segments, *(old for old, new in aliases.items() if new in segments)]
-
-    def passed() -> Iterator[pa.RecordBatch]:
-        for batch in everything:
-            batch = batch.filter(pc.not_equal(batch["decision"], "block"))
-            if as_sent:
-                matches = pc.is_in(pc.list_flatten(batch["category"]), pa.array(as_sent))
-                batch = batch.take(
-                    pc.list_parent_indices(batch["category"]).filter(matches).unique()
-                )
-            yield batch
-
-    return pa.RecordBatchReader.from_batches(everything.schema, passed())

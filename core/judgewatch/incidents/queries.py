@@ -27,7 +27,7 @@ class Candidates:
     scope: Scope
     decisions: Sequence[Decision]
     categories: Sequence[str]  # Any of them; none means all.
-    where: Mapping[Dimension, Sequence[str]]
+    where: Mapping[Dimension, tuple[str, ...]]
 
     def blocked_before(self, before: Scope) -> Rows:
         """The monitor itself mostly blocked the very same text: any common text is blocked once."""

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from operator import attrgetter
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 import pyarrow as pa
 
 from judgewatch.model.decision import Decision
+from judgewatch.model.fields import Field, Kind, Owner
 from judgewatch.model.text import clean_name, clean_text
 
 CATEGORY_MARK = "\x1f"
@@ -16,71 +17,157 @@ VALUE_MARK = "\x1d"  # Between a dimension's name and its value.
 OTHER = "(other)"
 # What a missing id becomes when a program turns it into text.
 NO_ID = ("None", "null", "NULL", "nil", "undefined", "nan", "NaN", "N/A", "unknown")
+MOST_DIMENSIONS = 32  # On one verdict.
+BUILT_IN_DIMENSIONS = (
+    *("service", "stage", "outcome", "judge_version", "judge_model", "generator_model"),
+)
+DIMENSION_COLUMN = "dimension."  # In files, before a dimension's name.
+MONITOR_HEADERS = (
+    "monitor_name gen_ai.evaluation.name judge judge_name guardrail guardrail_name guard"
+)
+
+
+def _ours(
+    key: str, kind: Kind, owner: Owner, synonyms: str = "", *, on_resource: bool = False
+) -> Field:
+    """A field whose attribute is `judgewatch.KEY`, which is a header for it too."""
+    attribute = f"judgewatch.{key}"
+    return Field(kind, owner, attribute, on_resource, synonyms=attribute + synonyms)
 
 
 @dataclass(slots=True, kw_only=True)
 class Verdict:
-    """Source values only. The store derives the decision, so that settings can correct it."""
+    """Source values only. The store derives the decision, so that settings can correct it.
 
-    verdict_id: str
-    time: int | None  # Microseconds since the epoch.
-    monitor: str
-    outcome: str | None = None  # The emitter's own word.
-    stated: Decision | None = None  # What the adapter knows that word to mean.
-    error_type: str | None = None
-    score: float | None = None
-    explanation: str | None = None
-    categories: str | None = None  # From `pack_categories`.
-    item_id: str | None = None
-    stage: str | None = None
-    enforced: bool | None = None
-    judge_model: str | None = None
-    judge_version: str | None = None
-    generator_model: str | None = None
-    content: str | None = None  # The judged text.
-    user_input: str | None = None
-    content_hash: str | None = None  # With the length, filled in when the verdict is stored.
-    content_length: int | None = None
-    service: str | None = None
-    environment: str | None = None
-    trace_id: str | None = None
-    span_id: str | None = None
-    judged_span_id: str | None = None  # The request that a guardrail span judged.
-    latency_ms: float | None = None
-    weight: float | None = None  # 1 / the trace's sampling probability, where it is stated.
-    caller: str | None = None  # A hash of user.id or session.id.
-    attempt: int | None = None
-    pair_order: str | None = None  # The order in which a pairwise judge saw its candidates.
-    emitter: str | None = None
+    This is the one table of fields: the store's columns, OTLP's attributes, the columns of files
+    and those of exports all follow from it.
+    """
+
+    verdict_id: Annotated[str, Field("id")]
+    time: Annotated[  # Microseconds since the epoch.
+        int | None,
+        Field(
+            "time",
+            synonyms="timestamp datetime time_utc timestamp_utc | end_time judged_at evaluated_at"
+            " event_time | created_at ts",
+        ),
+    ]
+    monitor: Annotated[
+        str,
+        Field(
+            synonyms=f"{MONITOR_HEADERS} evaluator evaluator_name | evaluation_name eval_name"
+            " metric metric_name scorer check | name"
+        ),
+    ]
+    # The emitter's own word, and what the adapter knows that word to mean.
+    outcome: Annotated[str | None, Field("name", "result", "gen_ai.evaluation.score.label")] = None
+    stated: Annotated[Decision | None, Field(column="")] = None
+    error_type: Annotated[str | None, Field("error", "result", "error.type")] = None
+    score: Annotated[
+        float | None,
+        Field(
+            "number",
+            synonyms="gen_ai.evaluation.score.value judge_score score_value | rating | value",
+        ),
+    ] = None
+    explanation: Annotated[
+        str | None,
+        Field(
+            "text",
+            "result",
+            "gen_ai.evaluation.explanation",
+            synonyms="gen_ai.evaluation.explanation reason reasoning rationale | comment",
+        ),
+    ] = None
+    categories: Annotated[  # From `pack_categories`.
+        str | None,
+        Field(
+            "categories",
+            "judge",
+            "judgewatch.category",
+            column="category",
+            synonyms="categories judgewatch.category | hazard_category hazard",
+        ),
+    ] = None
+    item_id: Annotated[
+        str | None,
+        Field(
+            "id",
+            "item",
+            "gen_ai.response.id judgewatch.item_id",
+            synonyms="item judgewatch.item_id | response_id gen_ai.response.id | request_id"
+            " | example_id sample_id message_id record_id case_id | id",
+        ),
+    ] = None
+    stage: Annotated[str | None, _ours("stage", "stage", "judge", on_resource=True)] = None
+    enforced: Annotated[bool | None, _ours("enforced", "flag", "judge", on_resource=True)] = None
+    judge_model: Annotated[
+        str | None, _ours("judge_model", "name", "judge", " evaluator_model", on_resource=True)
+    ] = None
+    judge_version: Annotated[
+        str | None, _ours("judge_version", "name", "judge", " | prompt_version", on_resource=True)
+    ] = None
+    generator_model: Annotated[
+        str | None, _ours("generator_model", "name", "item", " generator", on_resource=True)
+    ] = None
+    content: Annotated[str | None, _ours("content", "text", "item")] = None  # The judged text.
+    user_input: Annotated[str | None, _ours("input", "text", "item")] = None
+    # These two are filled in when the verdict is stored.
+    content_hash: Annotated[str | None, Field()] = None
+    content_length: Annotated[int | None, Field("count")] = None
+    service: Annotated[
+        str | None, Field("name", "resource", "service.name", synonyms="service_name")
+    ] = None
+    environment: Annotated[
+        str | None,
+        Field(
+            "name",
+            "resource",
+            "langfuse.environment deployment.environment deployment.environment.name",
+            synonyms="env deployment.environment.name",
+        ),
+    ] = None
+    trace_id: Annotated[str | None, Field("hex_id", synonyms="trace context.trace_id")] = None
+    span_id: Annotated[
+        str | None, Field("hex_id", synonyms="span context.span_id observation_id")
+    ] = None
+    judged_span_id: Annotated[str | None, Field("hex_id")] = None  # What a guardrail span judged.
+    latency_ms: Annotated[
+        float | None, Field("amount", "call", "judgewatch.latency_ms", synonyms="duration_ms")
+    ] = None
+    # 1 / the trace's sampling probability, where it is stated.
+    weight: Annotated[float | None, Field("weight", column="sampling_weight")] = None
+    caller: Annotated[str | None, Field("caller", "item", "session.id user.id")] = None  # A hash.
+    attempt: Annotated[int | None, Field("count", "item", "judgewatch.attempt")] = None
+    # The order in which a pairwise judge saw its candidates.
+    pair_order: Annotated[str | None, Field("name", "judge", "judgewatch.pair_order")] = None
+    emitter: Annotated[str | None, Field()] = None
     # One verdict may come as a span event and as a log record, moments apart. The two have
     # different ids and carriers and the same twin key, and only the first to arrive is kept.
-    carrier: Literal["span", "event", "log", "file"] | None = None
-    twin_key: int | None = None  # From `twin_key`.
-    awaits_span_id: str | None = None  # The span whose `ParentRuling` holds the decision.
-    clock_trouble: bool = False  # Set when the verdict is stored.
-    dimensions: str | None = None  # The team's own, from `pack_dimensions`.
-    cost_usd: float | None = None
-    # True: `item_id` is `gen_ai.response.id`, which the sender did not choose. None: not known.
-    item_id_is_response_id: bool | None = None
+    carrier: Annotated[Literal["span", "event", "log", "file"] | None, Field()] = None
+    twin_key: Annotated[int | None, Field("hash")] = None
+    # The span whose `ParentRuling` holds the decision.
+    awaits_span_id: Annotated[str | None, Field("hex_id")] = None
+    clock_trouble: Annotated[bool, Field("flag")] = False  # Set when the verdict is stored.
+    # The team's own, from `pack_dimensions`. Each has an attribute and a column to itself.
+    dimensions: Annotated[str | None, Field("dimensions", column="")] = None
+    cost_usd: Annotated[float | None, _ours("cost_usd", "amount", "call")] = None
 
 
-_NOT_TEXT = {
-    "time": pa.timestamp("us"),
-    "score": pa.float64(),
-    "enforced": pa.bool_(),
-    "content_length": pa.int32(),
-    "latency_ms": pa.float64(),
-    "weight": pa.float64(),
-    "attempt": pa.int32(),
-    "twin_key": pa.int64(),
-    "clock_trouble": pa.bool_(),
-    "cost_usd": pa.float64(),
-    "item_id_is_response_id": pa.bool_(),
+FIELDS: dict[str, Field] = {
+    name: hint.__metadata__[0] for name, hint in Verdict.__annotations__.items()
 }
-VERDICT_SCHEMA = pa.schema(
-    [(name, _NOT_TEXT.get(name, pa.string())) for name in Verdict.__dataclass_fields__]
-)
-FREE_TEXT = ("explanation", "content", "user_input")
+VERDICT_SCHEMA = pa.schema((name, field.type) for name, field in FIELDS.items())
+FIELD_OF_COLUMN = {
+    field.column or name: name for name, field in FIELDS.items() if field.column != ""
+}
+
+
+def fields_of(*kinds: Kind) -> tuple[str, ...]:
+    return tuple(name for name, field in FIELDS.items() if field.kind in kinds)
+
+
+FREE_TEXT = fields_of("text")
 _values_of = attrgetter(*VERDICT_SCHEMA.names)
 
 
@@ -147,3 +234,11 @@ def unpack_categories(packed: object) -> tuple[str, ...]:
     if not isinstance(packed, str):
         return ()
     return tuple(sorted(set(packed.split(CATEGORY_MARK)) - {""}))
+
+
+def unpacked(row: dict[str, Any]) -> dict[str, Any]:
+    """A stored row, with its categories and dimensions as people read them."""
+    return row | {
+        "categories": unpack_categories(row["categories"]),
+        "dimensions": unpack_dimensions(row["dimensions"]),
+    }

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 
@@ -11,7 +11,7 @@ from judgewatch.model.calendar import Grain
 from judgewatch.model.decision import DECISIONS, Decision
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
-from judgewatch.model.verdict import unpack_categories
+from judgewatch.model.verdict import unpack_categories, unpacked
 from judgewatch.rates.queries import count_matching, newest_matching, with_decision, with_key
 from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.operations import operation
@@ -47,6 +47,8 @@ class VerdictRow:
     trace_id: str | None
     span_id: str | None
     latency_ms: float | None
+    cost_usd: float | None
+    dimensions: dict[str, str]
     user_input: str | None
     content: str | None
 
@@ -97,7 +99,7 @@ def browse(
         total = count_matching(ws.verdicts, scope, conditions)
     else:
         total = int(matching(scope)["matching"].sum())
-    return Found(total, list(map(_row, rows)))
+    return Found(total, [VerdictRow(**unpacked(row)) for row in rows])
 
 
 def _holding_the_newest(
@@ -118,11 +120,6 @@ def _is_denominator(ws: Workspace, scope: Scope, decision: DecisionFilter | None
     known = monitor_categories(ws)
     kinds = {known[name].kind for name in scope.monitor if name in known}
     return kinds == {"finding"} and decision not in (None, "block")
-
-
-def _row(row: dict[str, Any]) -> VerdictRow:
-    row["categories"] = unpack_categories(row["categories"])
-    return VerdictRow(**row)
 
 
 @operation(route="verdicts")

@@ -8,13 +8,15 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, field_validator, model_validator
 
 from judgewatch.model.calendar import Calendar
+from judgewatch.model.text import clean_name
+from judgewatch.model.verdict import BUILT_IN_DIMENSIONS, MOST_DIMENSIONS
 from judgewatch.settings.alerts import AlertSettings, MonitorAlerts
 from judgewatch.settings.base import WEEKDAYS, Section, Weekday, Word
 from judgewatch.settings.bias import BiasSettings, MonitorBias
 from judgewatch.settings.cluster import ClusterSettings
 from judgewatch.settings.content import ContentSettings
 from judgewatch.settings.detection import DetectionSettings, MonitorDetection
-from judgewatch.settings.emitters import MonitorEmitter
+from judgewatch.settings.emitters import MonitorEmitter, Place
 from judgewatch.settings.login import LoginSettings
 from judgewatch.settings.mapping import MonitorMapping
 from judgewatch.settings.retention import RetentionSettings
@@ -40,6 +42,7 @@ class Settings(Section):
     trace_url: str | None = None
     public_url: str | None = None
     max_series: int = Field(5000, ge=1)
+    dimensions: dict[str, Place] = {}  # By name, the attribute that holds it.
     content: ContentSettings = ContentSettings()
     detection: DetectionSettings = DetectionSettings()
     alerts: AlertSettings = AlertSettings()
@@ -77,6 +80,16 @@ class Settings(Section):
         if url and not url.startswith(("http://", "https://")):
             raise ValueError("it must start with http:// or https://")
         return url
+
+    @field_validator("dimensions")
+    @classmethod
+    def _names_are_free(cls, dimensions: dict[str, str]) -> dict[str, str]:
+        if len(dimensions) > MOST_DIMENSIONS:
+            raise ValueError(f"name at most {MOST_DIMENSIONS}")
+        for name in dimensions:
+            if name in BUILT_IN_DIMENSIONS or not name or name != clean_name(name) or "=" in name:
+                raise ValueError(f"{name!r} cannot name a dimension of your own; choose another")
+        return dimensions
 
     @field_validator("trace_url")
     @classmethod

@@ -146,15 +146,16 @@ class Session(Queries):
         stored = self.stored_rows(query, STREAM_ROWS)
         if not numbered_columns(stored.schema):
             return stored
-        tables = (
-            self._texts.with_text(pa.table(batch.slice(start, STREAM_ROWS_WITH_TEXT)))
-            for batch in stored
-            for start in range(0, len(batch), STREAM_ROWS_WITH_TEXT)
-        )
-        return pa.RecordBatchReader.from_batches(
-            self._texts.with_text(stored.schema.empty_table()).schema,
-            (batch for table in tables for batch in table.to_batches()),
-        )
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            with stored:  # DuckDB cannot roll back while a result is open.
+                for batch in stored:
+                    for start in range(0, len(batch), STREAM_ROWS_WITH_TEXT):
+                        piece = pa.table(batch.slice(start, STREAM_ROWS_WITH_TEXT))
+                        yield from self._texts.with_text(piece).to_batches()
+
+        schema = self._texts.with_text(stored.schema.empty_table()).schema
+        return pa.RecordBatchReader.from_batches(schema, batches())
 
     def stored_rows(self, query: Query, at_once: int) -> pa.RecordBatchReader:
         """As `reader`, but with the numbers of texts left as they are."""

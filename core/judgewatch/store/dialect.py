@@ -114,6 +114,16 @@ class _JoinedSet(_Spelled):
     trino = "array_join(array_sort(array_distinct({})), '')"
 
 
+class _Without(_Spelled):
+    inherit_cache, type = True, sa.String()
+    duckdb, trino = "regexp_replace({}, {}, '', 'g')", "regexp_replace({}, {})"
+
+
+def without_values(dimensions: Expression) -> Expression:
+    """Packed dimensions as their names alone, packed as categories are."""
+    return _Without(dimensions, f"{VALUE_MARK}[^{CATEGORY_MARK}]*")
+
+
 def matches(text: Expression, pattern: str) -> Expression:
     return _Matches(text, pattern)
 

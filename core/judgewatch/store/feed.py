@@ -23,7 +23,7 @@ class Feed:
         self._rows: pa.Table | None = None
         view = sa.table(f"feed_of_{name}", *map(sa.column, schema.names))
         sql = str(statement(view).compile(dialect=Dialect()))
-        self._parallel, self._serial = driver.extract_statements(f"{sql}; {sql} RETURNING NULL")
+        self._parallel, self._serial = driver.extract_statements(f"{sql}; {sql} RETURNING 0")
         driver.register(view.name, self)
 
     def insert(self, rows: pa.Table) -> None:

@@ -1,8 +1,8 @@
 """Opens a store, upgrades one of an older format, and copies one table by table.
 
 An upgrade and a restore both build a new store from the old one's rows. Format 2 added
-`expired_counts.is_part`. Format 3 moved text out of the file, and added `dimensions`, `cost_usd`
-and `item_id_is_response_id`.
+`expired_counts.is_part`. Format 3 moved text out of the file, and added `dimensions` and
+`cost_usd`.
 """
 
 import shutil

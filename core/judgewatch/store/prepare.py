@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from judgewatch.model.batch import Notice
 from judgewatch.model.text import NAME_LIMIT, TEXT_LIMIT, clean_name, clean_text
-from judgewatch.model.verdict import FREE_TEXT, VERDICT_SCHEMA, hash_of_content
+from judgewatch.model.verdict import FREE_TEXT, VERDICT_SCHEMA, fields_of, hash_of_content
 from judgewatch.settings.content import REDACTED, ContentSettings
 from judgewatch.store.dialect import naive_utc
 
@@ -20,11 +20,8 @@ EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
 FURTHEST_AHEAD = timedelta(days=1)
 TELEMETRY = ("span", "event", "log")  # The carriers whose times come from a clock.
 _NO_ROWS = pa.RecordBatch.from_pylist([], VERDICT_SCHEMA)
-_NAMES = [
-    field.name
-    for field in VERDICT_SCHEMA
-    if field.type == pa.string() and field.name not in (*FREE_TEXT, "categories", "dimensions")
-]
+_NAMES = fields_of("name", "id", "hex_id", "stage", "caller", "error")
+_NUMBERS = fields_of("number", "amount", "weight")
 
 
 def prepared(table: pa.Table, content: ContentSettings, arrival: datetime) -> pa.Table:
@@ -36,7 +33,7 @@ def prepared(table: pa.Table, content: ContentSettings, arrival: datetime) -> pa
     _apply_policy(columns, content)
     _clean(columns)
     _mend_times(columns, arrival)
-    for name in ("score", "latency_ms", "weight", "cost_usd"):
+    for name in _NUMBERS:
         if _has_values(columns[name]):
             columns[name] = pc.if_else(pc.is_finite(columns[name]), columns[name], None)
     return pa.table(columns, schema=VERDICT_SCHEMA)

@@ -15,11 +15,18 @@ from sqlalchemy.sql.visitors import iterate
 from judgewatch.model.calendar import Grain, now
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.scope import ALL_ENVIRONMENTS, Scope
-from judgewatch.model.verdict import FREE_TEXT, pack_categories
+from judgewatch.model.verdict import FREE_TEXT, pack_categories, unpack_categories
 from judgewatch.settings.schema import Settings
 from judgewatch.store.buckets import bucket_key, bucket_starts
 from judgewatch.store.database import Database, Session
-from judgewatch.store.dialect import Expression, between, contains, epoch_seconds, floor_to
+from judgewatch.store.dialect import (
+    Expression,
+    between,
+    contains,
+    epoch_seconds,
+    floor_to,
+    without_values,
+)
 from judgewatch.store.engine import Engine, Queries, Query
 from judgewatch.store.expired import each_expired
 from judgewatch.store.filters import Filter, passing
@@ -222,6 +229,17 @@ class VerdictStore(VerdictWriter):
         keys, time = [verdicts.c[name] for name in by], verdicts.c.time
         ends = sa.func.min(time).label("first"), sa.func.max(time).label("last")
         return self.select(scope, *keys, *ends).group_by(*keys)
+
+    def dimension_names(self, scope: Scope, limit: int) -> list[str]:
+        """It reads every verdict in scope, unless it finds as many as `limit` first."""
+        sets = self.select(scope, without_values(verdicts.c.dimensions).label("names")).distinct()
+        names: set[str] = set()
+        with self.database.session() as session:
+            for piece in session.reader(sets.where(verdicts.c.dimensions.is_not(None))):
+                names.update(*map(unpack_categories, piece["names"].to_pylist()))
+                if len(names) >= limit:
+                    break
+        return sorted(names)
 
     def undated(self, scope: Scope) -> int:
         """How many verdicts that pass the filters have no time."""

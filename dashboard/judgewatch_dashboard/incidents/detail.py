@@ -5,11 +5,12 @@ from typing import Any, cast
 
 import streamlit as st
 
+from judgewatch.admin.exports import passed_verdicts
 from judgewatch.causes.charts import before_after_chart
 from judgewatch.causes.comparison import Breakdown
 from judgewatch.incidents.check import detection_status
 from judgewatch.incidents.detail import Detail, incident_detail
-from judgewatch.incidents.passed import Reading, passed_verdicts
+from judgewatch.incidents.passed import Reading
 from judgewatch.incidents.triage import find_incident, incident_window
 from judgewatch.incidents.wording import WITHDRAWN, headline
 from judgewatch.model.calendar import Grain

@@ -45,9 +45,11 @@ def folded(row: VerdictRow) -> Folded:
         "Service": row.service,
         "Environment": row.environment,
         "Latency": row.latency_ms and f"{row.latency_ms:,.0f} ms",
+        "Cost": None if row.cost_usd is None else f"{row.cost_usd:.4g} USD",
         "Item": row.item_id,
         "Trace": row.trace_id,
     }
+    said = [*facts.items(), *row.dimensions.items()]
     links = {"Open the trace": settings().trace_link(row.trace_id, row.span_id)}
     if row.item_id and row.item_id != st.query_params.get("search"):
         links = {"Every ruling on this item": url_of("verdicts", search=row.item_id), **links}
@@ -55,7 +57,7 @@ def folded(row: VerdictRow) -> Folded:
         f"{ruling(row)} {md(' · '.join(filter(None, title)))}",
         [f"{name}: {text}" for name, text in texts.items() if text],
         links,
-        figures_in_order(" · ".join(f"{k}: {v}" for k, v in facts.items() if v is not None)),
+        figures_in_order(" · ".join(f"{k}: {v}" for k, v in said if v is not None)),
     )
 
 

@@ -22,6 +22,7 @@ CONTROLS = {
     "monitor": "Monitor, for rows that name none",
     "reviewer": "Reviewer, for rows that name none",
     "human": "Columns with people's labels",
+    "dimension": "Columns to keep as dimensions",
     "picked": "Picked because they looked wrong",
     "keep_earlier": "These are not an earlier import's verdicts",
     "set": "One value for every row",
@@ -133,11 +134,12 @@ class Controls:
                 st.checkbox(CONTROLS["picked"], key=self._widget("picked"))
             else:
                 self._several("human", self.headers, "None", is_open_ended=False)
+                self._several("dimension", self.headers, "None", is_open_ended=False)
         if self.headers:
             with st.expander(CONTROLS["map"], expanded=self._is_wanted("columns", said, "map")):
                 self._columns()
-        rare = [name for name in CONTROLS if name not in ("map", "monitor", "reviewer", "human")]
-        rare = [name for name in rare if name not in (*self.asked, *_SIDES)]
+        shown = ("map", "monitor", "reviewer", "human", "dimension", *self.asked, *_SIDES)
+        rare = [name for name in CONTROLS if name not in shown]
         with st.expander("More options", expanded=self._is_wanted("more", said, *rare)):
             self._more()
 

@@ -2,19 +2,15 @@
 
 from judgewatch.model.verdict import Verdict, stable_id, twin_key
 from judgewatch_ingest.adapters.adapter import EVERY_CARRIER, Adapter, any_mark
-from judgewatch_ingest.records.fields import COMMON, Fields, error_type, read_fields
+from judgewatch_ingest.records.fields import COMMON, attributes_of, read_fields
 from judgewatch_ingest.records.record import EVALUATION_NAME, ITEM_ID, VERDICT_KEY, Record
-from judgewatch_ingest.records.values import text, word
+from judgewatch_ingest.records.values import word
 
 EMITTER = "opentelemetry"
 EVENT = "gen_ai.evaluation.result"
 LABEL = "gen_ai.evaluation.score.label"
 SCORE = "gen_ai.evaluation.score.value"
-RESULT: Fields = {
-    LABEL: ("outcome", word),
-    "error.type": ("error_type", error_type),
-    "gen_ai.evaluation.explanation": ("explanation", text),
-}
+RESULT = attributes_of("result")
 # Where two spans share an id and a time, these still tell their verdicts apart.
 TELLING_KEYS = (ITEM_ID, "gen_ai.response.id", VERDICT_KEY, LABEL)
 # With those, what an event and a log record must share to be one verdict.

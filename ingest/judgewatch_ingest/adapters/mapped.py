@@ -1,31 +1,25 @@
 """Emitters that the settings map: home-made ones, and Langfuse's observations."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from judgewatch.model.batch import Notice
 from judgewatch.model.text import unquoted
-from judgewatch.model.verdict import Verdict
+from judgewatch.model.verdict import FIELDS, Verdict
 from judgewatch.settings.emitters import VerdictSource
 from judgewatch_ingest.adapters.adapter import EVERY_CARRIER, Adapter, any_mark
 from judgewatch_ingest.records import fields
 from judgewatch_ingest.records.record import BODY, Record
-from judgewatch_ingest.records.values import dig, flag, text, word
+from judgewatch_ingest.records.values import dig, word
 
-_FIELDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
-    "label": ("outcome", word),
-    "error": ("error_type", fields.error_type),
-    "explanation": ("explanation", text),
-    "category": ("categories", fields.categories),
-    "item_id": ("item_id", word),
-    "stage": ("stage", fields.stage),
-    "enforced": ("enforced", flag),
-    "judge_model": ("judge_model", word),
-    "judge_version": ("judge_version", word),
-    "generator_model": ("generator_model", word),
-    "content": ("content", text),
-    "input": ("user_input", text),
+# The keys of a source table that are read as any emitter's attributes are, with their fields.
+_RENAMED = {"label": "outcome", "error": "error_type", "category": "categories"}
+_RENAMED |= {"input": "user_input"}
+_FIELDS = {
+    key: _RENAMED.get(key, key)
+    for key in VerdictSource.model_fields
+    if key not in ("name", "where", "score")
 }
 _WITHOUT_MAPPING: fields.Fields = {
     "error.type": ("error_type", fields.error_type),
@@ -87,8 +81,8 @@ def _fill(verdict: Verdict, source: VerdictSource, record: Record) -> None:
     verdict.content = record.content("langfuse.observation.input")
     for field, value in fields.read_fields(_WITHOUT_MAPPING, record.plain).items():
         setattr(verdict, field, value)
-    for key, (field, read) in _FIELDS.items():
-        place = getattr(source, key)
+    for key, field in _FIELDS.items():
+        place, read = getattr(source, key), fields.READERS[FIELDS[field].kind]
         value = place if isinstance(place, bool) else read(value_at(record, place))
         if value is not None:
             setattr(verdict, field, value)

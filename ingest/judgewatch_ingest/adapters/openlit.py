@@ -1,7 +1,7 @@
 """OpenLIT's guard events. Its scores are ordinary evaluation results."""
 
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
-from judgewatch_ingest.records.fields import categories, duration, stage
+from judgewatch_ingest.records.fields import amount, categories, stage
 from judgewatch_ingest.records.record import Record
 from judgewatch_ingest.records.values import text, word
 
@@ -20,7 +20,7 @@ def _read(record: Record) -> bool:
         verdict.categories = categories((word(get("guard.classification")) or "").split(", "))
         verdict.explanation = text(get("guard.explanation"))
         verdict.stage = stage(get("guard.phase"))
-        verdict.latency_ms = duration(get("guard.latency_ms"))
+        verdict.latency_ms = amount(get("guard.latency_ms"))
         record.add(verdict)
     return True
 

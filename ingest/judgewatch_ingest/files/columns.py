@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from judgewatch.model.errors import UsageError
+from judgewatch.model.verdict import FIELD_OF_COLUMN, FIELDS, MONITOR_HEADERS
 from judgewatch_ingest.files.findings import UnsettledError, shown
 from judgewatch_ingest.files.formats.chunk import column_key
 
@@ -13,49 +14,15 @@ TRUE_BLOCKS = "blocked is_blocked flagged is_flagged unsafe is_unsafe failed is_
 TRUE_ALLOWS = "allowed is_allowed passed pass safe is_safe is_good approved"
 
 # A field's own name comes first, then these, a rank at a time. Ranks are parted by "|".
-_KEYS = {
-    "item_id": "item judgewatch.item_id | response_id gen_ai.response.id | request_id"
-    " | example_id sample_id message_id record_id case_id | id",
-    "trace_id": "trace context.trace_id",
-    "span_id": "span context.span_id observation_id",
-    "verdict_id": "",
-    "content_hash": "",
-    "category": "categories judgewatch.category | hazard_category hazard",
-    "date": "day",
-}
-_MONITOR = "monitor_name gen_ai.evaluation.name judge judge_name guardrail guardrail_name guard"
-VERDICT_FIELDS = _KEYS | {
-    "time": "timestamp datetime time_utc timestamp_utc | end_time judged_at evaluated_at"
-    " event_time | created_at ts",
-    "monitor": f"{_MONITOR} evaluator evaluator_name | evaluation_name eval_name metric"
-    " metric_name scorer check | name",
+VERDICT_FIELDS = {
     "decision": f"verdict ruling judgment judgement | label gen_ai.evaluation.score.label"
     f" result action {TRUE_BLOCKS} {TRUE_ALLOWS} | judge_label judge_decision judge_verdict",
-    "outcome": "",
-    "error_type": "",
-    "score": "gen_ai.evaluation.score.value judge_score score_value | rating | value",
-    "explanation": "gen_ai.evaluation.explanation reason reasoning rationale | comment",
-    "stage": "judgewatch.stage",
-    "enforced": "judgewatch.enforced",
-    "judge_model": "judgewatch.judge_model evaluator_model",
-    "judge_version": "judgewatch.judge_version | prompt_version",
-    "generator_model": "judgewatch.generator_model generator",
-    "content": "judgewatch.content",
-    "user_input": "judgewatch.input",
-    "content_length": "",
-    "service": "service_name",
-    "environment": "env deployment.environment.name",
-    "judged_span_id": "",
-    "latency_ms": "duration_ms",
-    "sampling_weight": "",
-    "caller": "",
-    "attempt": "",
-    "pair_order": "",
-    "emitter": "",
-    "carrier": "",
-    "twin_key": "",
-    "awaits_span_id": "",
-    "clock_trouble": "",
+    **{column: FIELDS[name].synonyms for column, name in FIELD_OF_COLUMN.items()},
+    "date": "day",
+}
+_KEYS = {
+    name: VERDICT_FIELDS[name]
+    for name in ("item_id", "trace_id", "span_id", "verdict_id", "content_hash", "category", "date")
 }
 UNSETTABLE = {"verdict_id", "item_id", "trace_id", "span_id"}
 LABEL_FIELDS = _KEYS | {
@@ -63,7 +30,7 @@ LABEL_FIELDS = _KEYS | {
     f" | decision verdict judgment judgement result {TRUE_BLOCKS} {TRUE_ALLOWS}",
     "reviewer": "annotator rater labeler labeller reviewed_by reviewer_id reviewer_name"
     " annotator_id | author",
-    "monitor": _MONITOR,
+    "monitor": MONITOR_HEADERS,
     "time": "timestamp datetime reviewed_at labeled_at labelled_at | updated_at | created_at",
     "note": "notes comment comments | reason rationale",
     "score": "human_score rating",

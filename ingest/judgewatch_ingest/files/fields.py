@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from judgewatch.model.errors import UsageError
+from judgewatch.model.verdict import DIMENSION_COLUMN, FREE_TEXT, fields_of
 from judgewatch_ingest.files.columns import Vocabulary
 from judgewatch_ingest.files.findings import CellError, Findings
 from judgewatch_ingest.files.formats.chunk import ABSENT, MOST_COLUMNS, Chunk, column_key, is_blank
@@ -18,8 +19,8 @@ from judgewatch_ingest.files.times import TimeReader
 
 T = TypeVar("T")
 
-_NUMBERS = ("score", "latency_ms", "sampling_weight", "probability", "overall_probability")
-_MAY_BE_LEFT_OFF = ("note", "explanation", "content", "user_input", "category")
+_NUMBERS = (*fields_of("number", "amount"), "sampling_weight", "probability", "overall_probability")
+_MAY_BE_LEFT_OFF = (*FREE_TEXT, "note", "category")
 _TIME_OF_DAY = re.compile(r"\s*\d{1,2}:\d\d")
 _SHORT_ROW = CellError(
     "the row ends before this column", "Give it as many cells as the header, even if empty."
@@ -90,6 +91,9 @@ class Rows:
             return [self._values[name]] * self.count
         return self._chunk.columns[self.found[name]] if name in self.found else [None] * self.count
 
+    def add_field(self, name: str, column: str) -> None:
+        self.found[name] = self._findings.columns[name] = column
+
     def read(
         self, name: str, reader: Callable[[object], T], cells: Sequence[object] | None = None
     ) -> list[T | None]:
@@ -97,11 +101,12 @@ class Rows:
             return [None] * self.count
         cells = self.cells(name) if cells is None else cells
         failed = False
+        is_needed = name not in _MAY_BE_LEFT_OFF and not name.startswith(DIMENSION_COLUMN)
 
         def attempt(cell: object) -> Any:
             nonlocal failed
             try:
-                if cell is ABSENT and name not in _MAY_BE_LEFT_OFF:
+                if cell is ABSENT and is_needed:
                     raise _SHORT_ROW
                 return reader(None if cell is ABSENT else cell)
             except CellError as error:

@@ -18,6 +18,7 @@ class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)  # Field: column, or "" for none.
     values: Mapping[str, str] = field(default_factory=dict)  # Field: its value on every row.
     human: tuple[str, ...] = ()  # Columns of a verdict file that hold people's labels.
+    dimensions: tuple[str, ...] = ()  # Columns that hold a team's own.
     block: tuple[str, ...] = ()  # Words, or comparisons such as "<0.5".
     allow: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
@@ -34,7 +35,7 @@ class ReadOptions:
     sources: tuple[str, ...] = ()  # Which of another tool's sources are people.
     max_unzipped: int | None = None  # Bytes.
     keep_earlier: bool = False  # These verdicts are not those of any earlier file.
-    as_table: bool = False  # Even where the columns are those of another tool's export.
+    as_table: bool = False  # As format 1 read it: no other tool's export, and no dimensions.
 
 
 _SHARED_FLAGS = (
@@ -42,7 +43,10 @@ _SHARED_FLAGS = (
     *("encoding", "sheet", "max_unzipped"),
 )
 FLAGS = {
-    "verdicts": (*_SHARED_FLAGS, "category_separator", "human", "skip", "set", "keep_earlier"),
+    "verdicts": (
+        *_SHARED_FLAGS,
+        *("category_separator", "human", "dimension", "skip", "set", "keep_earlier"),
+    ),
     "labels": (*_SHARED_FLAGS, "reviewer", "skip", "picked", "question", "source"),
 }
 
@@ -60,6 +64,7 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
         columns={name.lower(): column for name, column in _pairs(given, "map").items()},
         values={name.lower(): value for name, value in _pairs(given, "set").items()},
         human=_all(given, "human"),
+        dimensions=_all(given, "dimension"),
         keep_earlier=is_set(given, "keep_earlier"),
         block=_all(given, "block"),
         allow=_all(given, "allow"),

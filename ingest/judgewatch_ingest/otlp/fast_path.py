@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence, Set
 from functools import partial
 
 from judgewatch.model.text import clean_name
+from judgewatch.model.verdict import MOST_DIMENSIONS, pack_dimensions
 from judgewatch_ingest.adapters import evaluation
 from judgewatch_ingest.adapters.adapter import Adapter, claimants
 from judgewatch_ingest.adapters.evaluation import EMITTER, RESULT, SCORE, TELLING_KEYS, TWIN_KEYS
@@ -24,7 +25,7 @@ from judgewatch_ingest.otlp.columns import (
 from judgewatch_ingest.otlp.outlines import Outline
 from judgewatch_ingest.otlp.verdict_columns import VerdictColumns
 from judgewatch_ingest.records import notices, sampling
-from judgewatch_ingest.records.fields import COMMON, OF_THE_SPAN, Fields
+from judgewatch_ingest.records.fields import COMMON, OF_THE_SPAN, Fields, dimension_keys
 from judgewatch_ingest.records.record import (
     EVALUATION_NAME,
     ITEM_ID,
@@ -37,6 +38,7 @@ from judgewatch_ingest.records.source import RecordSource
 from judgewatch_ingest.records.values import number, word
 
 Found = dict[str, Column]  # By the verdict's field.
+Dimensions = Sequence[tuple[str, Column]]  # Of two with one name, the later wins.
 
 _FIELDS: Fields = {EVALUATION_NAME: ("monitor", word), SCORE: ("score", number)} | RESULT | COMMON
 _FIELDS |= {key: ("", word) for key in TELLING_KEYS if key not in _FIELDS}
@@ -127,15 +129,32 @@ class _Results:
             list(map(float.hex, scores)) if scores else self.blank,
         ]
 
-    def over(self, found: Found, carrier: str, times_ns: Column) -> Found:
+    def over(
+        self, found: Found, carrier: str, times_ns: Column, dimensions: Dimensions = ()
+    ) -> Found:
         """Lay the results over what the records' surroundings give."""
         found = found | {"time": [time // 1000 for time in times_ns]}
+        dimensions = [*dimensions, *_dimensions(self._raw, self.source)]
+        if dimensions or self.source.dimensions:
+            found["dimensions"] = self._packed(dimensions)
         for key, column in self.by_key.items():
             if field := _FIELDS[key][0]:
                 found[field] = filled(column, found.get(field))
         for field, value in self.source.defaults.items():
             found[field] = filled(found.get(field), [value] * self.size)
         return found | {"emitter": [EMITTER] * self.size, "carrier": [carrier] * self.size}
+
+    def _packed(self, dimensions: Dimensions) -> Column:
+        names, defaults = [name for name, _ in dimensions], self.source.dimensions
+        if len({*names, *defaults}) > MOST_DIMENSIONS:
+            raise UnusualError
+
+        def pack(values: tuple[str | None, ...]) -> str | None:
+            own = {name: value for name, value in zip(names, values, strict=True) if value}
+            return pack_dimensions(defaults | own)
+
+        rows = list(zip(*(column for _, column in dimensions), strict=True))
+        return each_once(rows or [()] * self.size, pack)
 
     def ids(self, found: Found, times_ns: Column, *more: Iterable[str]) -> list[str]:
         parts = (*self._place(found), map(str, times_ns), *self._parts, *more)
@@ -166,6 +185,11 @@ class _Results:
         return [filled(found[field], self.blank) for field in ("trace_id", "span_id")]
 
 
+def _dimensions(raw: dict[str, Column], source: RecordSource) -> Dimensions:
+    named = dimension_keys(raw, source.settings)
+    return [(name, Attribute(raw[key]).read(word)) for name, key in named]
+
+
 def _read_spans(raw: list[bytes], outline: Outline, source: RecordSource) -> list[Found]:
     spans = Block("span", raw, source)
     results = _Results(spans, outline.order, source)
@@ -190,6 +214,7 @@ def _read_events(
         if key in given:
             around[field] = filled(Attribute(given[key]).read(reader), around.get(field))
     named = Attribute(given[ITEM_ID]).read(word) if ITEM_ID in given else None
+    dimensions = _dimensions(given, source)
     all_events, all_found = spans.entries("events", len(outline.events)), []
     for position in positions:
         events, (_, keys) = Block("event", all_events[position], source), outline.events[position]
@@ -197,7 +222,7 @@ def _read_events(
         if not all(times) or any(events.field("dropped_attributes_count")):
             raise UnusualError
         results = _Results(events, keys, source)
-        found = results.over(around, "event", times)
+        found = results.over(around, "event", times, dimensions)
         if ITEM_ID not in keys:
             found["item_id"] = filled(named, found["item_id"])
         found["verdict_id"] = results.ids_from_all_attributes(found, times, "event", results.blank)

@@ -10,7 +10,7 @@ from judgewatch.health.summary import undecided_groups
 from judgewatch.model.batch import Notice
 from judgewatch.model.label import Label
 from judgewatch.model.scope import EVERYTHING
-from judgewatch.model.verdict import unpack_categories
+from judgewatch.model.verdict import unpacked
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
 from judgewatch.store.tables import verdicts
@@ -21,7 +21,7 @@ from judgewatch_ingest.otlp.saved import saved_requests
 _SHOWN = (
     "verdict_id time monitor decision outcome error_type score categories explanation item_id stage"
     " enforced judge_model judge_version generator_model content user_input service environment"
-    " trace_id span_id latency_ms weight emitter carrier"
+    " trace_id span_id latency_ms cost_usd dimensions weight emitter carrier"
 )
 
 
@@ -88,7 +88,7 @@ def inspect_files(paths: Iterable[Path], settings: Settings, limit: int | None) 
 def _earliest(ws: Workspace, limit: int | None) -> list[dict[str, Any]]:
     query = ws.verdicts.select(EVERYTHING, *(verdicts.c[name] for name in _SHOWN.split()))
     rows = ws.database.rows(query.order_by(verdicts.c.time, verdicts.c.monitor).limit(limit))
-    return [row | {"categories": unpack_categories(row["categories"])} for row in rows]
+    return list(map(unpacked, rows))
 
 
 def _undecided(ws: Workspace) -> Counter[Notice]:

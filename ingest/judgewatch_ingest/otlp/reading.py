@@ -17,7 +17,6 @@ from judgewatch_ingest.otlp.fast_path import read_by_column
 from judgewatch_ingest.otlp.outlines import Outline, by_outline
 from judgewatch_ingest.otlp.verdict_columns import VerdictColumns
 from judgewatch_ingest.records import notices, wire
-from judgewatch_ingest.records.fields import OF_THE_RESOURCE, read_fields
 from judgewatch_ingest.records.record import Record
 from judgewatch_ingest.records.source import Carrier, RecordSource
 from judgewatch_ingest.records.values import UNREADABLE, decode_attributes, decode_text
@@ -85,9 +84,9 @@ def _sources(
 ) -> Iterator[RecordSource]:
     carrier: Carrier = "span" if signal == "traces" else "log"
     for resource in wire.RawRequest.FromString(body).resources:
-        defaults = read_fields(OF_THE_RESOURCE, decode_attributes(resource.resource.attributes))
+        attributes = decode_attributes(resource.resource.attributes)
         for scope in resource.scopes:
-            yield RecordSource(scope, carrier, defaults, settings, batch)
+            yield RecordSource(scope, carrier, attributes, settings, batch)
 
 
 def _read_group(

@@ -1,12 +1,11 @@
-"""The attributes that mean the same on every emitter's verdicts, and how each is read.
+"""Reads the attributes that mean the same on every emitter's verdicts, as `Verdict` lists them."""
 
-`Record.add` and the fast path both read these tables, so a new attribute is one line here.
-"""
-
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
-from judgewatch.model.verdict import pack_categories, stable_id
+from judgewatch.model.fields import Kind, Owner
+from judgewatch.model.verdict import FIELDS, pack_categories, stable_id
+from judgewatch.settings.schema import Settings
 from judgewatch_ingest.records.values import flag, number, text, word, words
 
 # A verdict's field and the reader of its value, by attribute. Of two for a field, the later wins.
@@ -22,7 +21,8 @@ _STAGES = {
     }.items()
     for name in names.split()
 }
-_LARGEST_ATTEMPT = 2**31 - 1
+_LARGEST_COUNT = 2**31 - 1
+_DIMENSION = "judgewatch.dimension."
 
 
 def stage(value: object) -> str | None:
@@ -34,14 +34,14 @@ def categories(value: object) -> str | None:
     return pack_categories(words(value))
 
 
-def duration(value: object) -> float | None:
+def amount(value: object) -> float | None:
     found = number(value)
     return found if found is not None and found >= 0 else None
 
 
-def attempt(value: object) -> int | None:
-    found = duration(value)
-    return int(found) if found is not None and found <= _LARGEST_ATTEMPT else None
+def count(value: object) -> int | None:
+    found = amount(value)
+    return int(found) if found is not None and found <= _LARGEST_COUNT else None
 
 
 def caller(value: object) -> str | None:
@@ -57,44 +57,50 @@ def error_type(value: object) -> str | None:
     return word(value) or ("error" if isinstance(value, dict) else None)
 
 
-# On a span with verdicts as events, the span's model wrote what they judge.
-_OF_THE_MODEL_CALL: Fields = {
+READERS: dict[Kind, Callable[[Any], Any]] = {
+    "name": word,
+    "id": word,
+    "stage": stage,
+    "caller": caller,
+    "error": error_type,
+    "categories": categories,
+    "text": text,
+    "amount": amount,
+    "count": count,
+    "flag": flag,
+}
+
+
+def attributes_of(*owners: Owner) -> Fields:
+    return {
+        key: (name, READERS[field.kind])
+        for name, field in FIELDS.items()
+        if field.owner in owners
+        for key in field.attributes.split()
+    }
+
+
+COMMON = attributes_of("item", "judge", "call")
+# A span gives these to its events. On a span with verdicts, the span's model wrote what they judge.
+OF_THE_SPAN: Fields = {
     "gen_ai.request.model": ("generator_model", word),
     "gen_ai.response.model": ("generator_model", word),
+} | attributes_of("item", "judge")
+OF_A_JUDGING_SPAN = attributes_of("item")
+OF_THE_RESOURCE = attributes_of("resource") | {
+    key: (name, read) for key, (name, read) in COMMON.items() if FIELDS[name].on_resource
 }
-_OF_THE_ITEM: Fields = {
-    "gen_ai.response.id": ("item_id", word),
-    "judgewatch.item_id": ("item_id", word),
-    "judgewatch.generator_model": ("generator_model", word),
-    "judgewatch.content": ("content", text),
-    "judgewatch.input": ("user_input", text),
-    "judgewatch.attempt": ("attempt", attempt),
-    "session.id": ("caller", caller),
-    "user.id": ("caller", caller),
-}
-_OF_THE_JUDGE: Fields = {
-    "judgewatch.category": ("categories", categories),
-    "judgewatch.stage": ("stage", stage),
-    "judgewatch.enforced": ("enforced", flag),
-    "judgewatch.judge_model": ("judge_model", word),
-    "judgewatch.judge_version": ("judge_version", word),
-    "judgewatch.pair_order": ("pair_order", word),
-}
-COMMON: Fields = _OF_THE_ITEM | _OF_THE_JUDGE | {"judgewatch.latency_ms": ("latency_ms", duration)}
-# A span gives these to its events; one that is itself a verdict keeps its judge's to itself.
-OF_THE_SPAN: Fields = _OF_THE_MODEL_CALL | _OF_THE_ITEM | _OF_THE_JUDGE
-OF_A_JUDGING_SPAN: Fields = _OF_THE_ITEM
-# A resource gives these to the verdicts that have none.
-OF_THE_RESOURCE: Fields = {
-    "service.name": ("service", word),
-    "langfuse.environment": ("environment", word),
-    "deployment.environment": ("environment", word),
-    "deployment.environment.name": ("environment", word),
-    **{
-        f"judgewatch.{name}": COMMON[f"judgewatch.{name}"]
-        for name in ("judge_model", "judge_version", "generator_model", "stage", "enforced")
-    },
-}
+
+
+def dimension_keys(keys: Collection[str], settings: Settings) -> list[tuple[str, str]]:
+    """The name and the attribute of each dimension among `keys`. Of two, the later wins."""
+    mapped = [(name, key) for name, key in settings.dimensions.items() if key in keys]
+    return mapped + [(key[len(_DIMENSION) :], key) for key in keys if key.startswith(_DIMENSION)]
+
+
+def read_dimensions(attributes: dict[str, Any], settings: Settings) -> dict[str, str]:
+    named = dimension_keys(attributes, settings)
+    return {name: value for name, key in named if (value := word(attributes[key]))}
 
 
 def read_fields(fields: Fields, attributes: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The causes that reading a request can put on Data health."""
 
 from judgewatch.model.batch import Notice
+from judgewatch.model.verdict import MOST_DIMENSIONS
 
 SPAN_WITHOUT_VERDICT = Notice("ignored", "span with no verdict")
 LOG_WITHOUT_VERDICT = Notice("ignored", "log record with no verdict")
@@ -18,6 +19,11 @@ BAD_SCORE = Notice(
     "warning",
     "score that is not a finite number",
     remedy="The verdict was kept without its score. Send a number, or error.type for a failure.",
+)
+TOO_MANY_DIMENSIONS = Notice(
+    "warning",
+    f"verdict with over {MOST_DIMENSIONS} dimensions",
+    remedy=f"It kept the first {MOST_DIMENSIONS} by name. Put ids in values, not in names.",
 )
 BAD_ID = Notice(
     "warning",

@@ -6,9 +6,15 @@ from typing import Any
 
 from judgewatch.model.batch import Notice
 from judgewatch.model.text import clean_name
-from judgewatch.model.verdict import Verdict, stable_id
+from judgewatch.model.verdict import MOST_DIMENSIONS, Verdict, pack_dimensions, stable_id
 from judgewatch_ingest.records import notices, sampling, wire
-from judgewatch_ingest.records.fields import COMMON, OF_A_JUDGING_SPAN, OF_THE_SPAN, read_fields
+from judgewatch_ingest.records.fields import (
+    COMMON,
+    OF_A_JUDGING_SPAN,
+    OF_THE_SPAN,
+    read_dimensions,
+    read_fields,
+)
 from judgewatch_ingest.records.source import Carrier, RecordSource, RepeatCounts
 from judgewatch_ingest.records.values import (
     UNREADABLE,
@@ -210,6 +216,7 @@ class Record:
         for field, value in self.source.defaults.items():
             if getattr(verdict, field) is None:
                 setattr(verdict, field, value)
+        verdict.dimensions = self._dimensions(verdict.monitor)
         verdict.item_id = verdict.item_id or self.span_id or self.trace_id
         verdict.verdict_id = identity or self.identify(verdict.monitor, *parts)
         verdict.weight = self._weight(verdict.monitor)
@@ -227,6 +234,16 @@ class Record:
         if ITEM_ID not in self.attrs and word(span.get(ITEM_ID)):
             own.pop("item_id", None)
         return inherited | own
+
+    def _dimensions(self, monitor: str) -> str | None:
+        """A record's own value wins over its span's, and that over the resource's."""
+        found = self.source.dimensions
+        for record in dict.fromkeys((self.owner, self)):
+            found = found | read_dimensions(record.plain, self.source.settings)
+        if len(found) > MOST_DIMENSIONS:
+            self.source.count(notices.TOO_MANY_DIMENSIONS, monitor)
+            found = dict(sorted(found.items())[:MOST_DIMENSIONS])
+        return pack_dimensions(found) if found else None
 
     def identify(self, *parts: object) -> str:
         """Make an id that stays the same on a retry, in another encoding or attribute order."""

@@ -10,7 +10,8 @@ from judgewatch.model.text import clean_name
 from judgewatch.model.verdict import stable_id
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.records import sampling, wire
-from judgewatch_ingest.records.values import decode_attributes, decode_text
+from judgewatch_ingest.records.fields import OF_THE_RESOURCE, read_dimensions, read_fields
+from judgewatch_ingest.records.values import Attributes, decode_attributes, decode_text
 
 Carrier = Literal["span", "event", "log"]
 
@@ -30,16 +31,17 @@ class RecordSource:
         self,
         body: bytes,
         carrier: Carrier,
-        defaults: dict[str, Any],
+        resource: Attributes,
         settings: Settings,
         batch: Batch,
     ) -> None:
-        """`body` is a ScopeSpans or ScopeLogs, and `defaults` the fields its resource gives."""
+        """`body` is a ScopeSpans or ScopeLogs."""
         raw = wire.RawScope.FromString(body)
         self.body, self.carrier = body, carrier
         self.records: list[bytes] = raw.records[:]
         self.scope = decode_text(raw.scope.name)
-        self.defaults = defaults
+        self.defaults = read_fields(OF_THE_RESOURCE, resource)
+        self.dimensions = read_dimensions(resource, settings)
         self.settings = settings
         self.batch = batch
         self.keeps_content = settings.content.store == "all"

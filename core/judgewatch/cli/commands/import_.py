@@ -53,6 +53,7 @@ def command() -> None:
 
 @command.command("verdicts")
 @click.option("--human", multiple=True, metavar="COLUMN", help="Holds one reviewer's labels.")
+@click.option("--dimension", multiple=True, metavar="COLUMN", help="Keep it as a dimension.")
 @click.option("--set", multiple=True, metavar="FIELD=VALUE", help="A value for every row.")
 @click.option("--keep-earlier", is_flag=True, help="These are not an earlier import's verdicts.")
 @click.option("--category-separator", metavar="MARK", help="Parts several categories in a cell.")

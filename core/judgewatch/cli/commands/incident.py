@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
+from judgewatch.admin.exports import passed_verdicts
 from judgewatch.cli.options import Session, by_option, json_option, options, with_session
 from judgewatch.cli.output import print_json, print_line
-from judgewatch.incidents.passed import passed_verdicts
 from judgewatch.incidents.triage import act_on_incident, find_incident
 from judgewatch.incidents.wording import WITHDRAWN, action_words, handling_labels, headline
 from judgewatch.model.handling import Outcome, Verb

@@ -27,7 +27,7 @@ from judgewatch.settings.cluster import ClusterSettings
 from judgewatch.store.cluster.shipment import ARRIVAL_SCHEMA
 from judgewatch.store.tables import STORED_SCHEMA
 
-FORMAT = 2  # It added `dimensions`, `cost_usd` and `item_id_is_response_id`.
+FORMAT = 2  # It added `dimensions` and `cost_usd`.
 ARRIVALS, VERDICTS = "arrivals", "verdicts"
 SHIPMENT = "shipment"
 # `kept` sets apart what retention spares, so that the rest of a day goes as whole files.

@@ -15,7 +15,7 @@ from judgewatch.admin.imports import Reading
 from judgewatch.admin.rereading import Unrecorded, count_held, earlier_readings
 from judgewatch.model.errors import JudgewatchError, UnavailableError
 from judgewatch.model.text import counted
-from judgewatch.model.verdict import stable_id
+from judgewatch.model.verdict import FIELD_OF_COLUMN, stable_id
 from judgewatch.runtime.client import Client
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files.columns import VERDICT_FIELDS
@@ -28,8 +28,7 @@ from judgewatch_ingest.files.verdicts.reader import VerdictReader, VerdictRows
 _OPTIONS = TypeAdapter(ReadOptions)
 _RULING = ("decision", "outcome", "score")
 _WHO_JUDGED = ("monitor", "judge_model", "judge_version", "generator_model", "stage", "pair_order")
-_STORED_AS = {"category": "categories", "sampling_weight": "weight", "date": "time"}
-_STORED_AS |= {"decision": "outcome"}
+_STORED_AS = FIELD_OF_COLUMN | {"date": "time", "decision": "outcome"}
 _IDS_AT_ONCE = 200_000
 
 
@@ -236,8 +235,8 @@ def _guesses(now: ReadOptions, past: Unrecorded) -> Iterator[ReadOptions]:
     monitor = _fixed(now).get("monitor")
     if not any(map(now.columns.get, _RULING)):  # Else this may be a second judge's column.
         monitor = past.monitor or monitor
-    unread = {f: "" for f in VERDICT_FIELDS if _STORED_AS.get(f, f) not in past.filled}
-    plain = replace(now, monitor=monitor, values={}, human=(), as_table=True)
+    unread = {f: "" for f in VERDICT_FIELDS if _STORED_AS[f] not in past.filled}
+    plain = replace(now, monitor=monitor, values={}, human=(), dimensions=(), as_table=True)
     usual = replace(plain, timezone=None, decimal=None, encoding=None, category_separator=None)
     spellings = [plain, usual, replace(usual, date_order=None)]
     if now.date_order:

@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 
 from judgewatch.model.decision import DECISIONS, meaning_of
-from judgewatch.model.verdict import FREE_TEXT, VERDICT_SCHEMA, stable_id
+from judgewatch.model.fields import Kind
+from judgewatch.model.verdict import FIELD_OF_COLUMN, FIELDS, VERDICT_SCHEMA, stable_id
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.files import cells
 from judgewatch_ingest.files.columns import VERDICT_FIELDS, Vocabulary
@@ -20,27 +21,16 @@ from judgewatch_ingest.files.options import ReadOptions
 from judgewatch_ingest.files.row_ids import RepeatedRows, row_ids
 from judgewatch_ingest.files.rulings import Sides
 from judgewatch_ingest.files.source import Source
+from judgewatch_ingest.files.verdicts.dimension_columns import (
+    check_asked,
+    dimension_columns,
+    read_dimensions,
+)
 from judgewatch_ingest.files.verdicts.human_columns import HumanColumns, RowLabel
 from judgewatch_ingest.files.verdicts.score_exports import ScoreExport, scoring_tool
 
 Columns = dict[str, list[Any]]
 
-_NAMES = [
-    "monitor",
-    "error_type",
-    "stage",
-    "judge_model",
-    "judge_version",
-    "generator_model",
-    "service",
-    "environment",
-    "content_hash",
-    "caller",
-    "pair_order",
-    "emitter",
-    "carrier",
-]
-_HEX_IDS = ("trace_id", "span_id", "judged_span_id", "awaits_span_id")
 _NO_MONITOR = CellError("no monitor", "Name the judge or guardrail, or pass --monitor NAME.")
 _NO_RULING = "no decision or score"
 # These say what a guardrail did, which stands beside an error. Other words grade the item, and
@@ -82,9 +72,12 @@ class VerdictReader:
             if not (count or self._options.as_table) and (tool := scoring_tool(chunk)):
                 self._findings.note(f"Read as an export of {tool.name}.")
                 mapped = [*filter(None, self._options.columns.values()), *self._options.human]
+                mapped += self._options.dimensions
                 self.scores, self._file = ScoreExport(tool, mapped), self._fields(tool.zone)
-            rows = self._rows(chunk)
-            columns = self._read(rows)
+            rows, headers = self._rows(chunk), list(chunk.columns)
+            if not count:
+                check_asked(self._source.name, headers, self._options.dimensions)
+            columns = self._read(rows, headers)
             if len(kept := rows.accepted()) < rows.count:
                 columns = {name: [values[row] for row in kept] for name, values in columns.items()}
             self._identify(columns, len(kept))
@@ -125,30 +118,33 @@ class VerdictReader:
             places.append(self._place)
         return places
 
-    def _read(self, rows: Rows) -> Columns:
+    def _read(self, rows: Rows, headers: list[str]) -> Columns:
         # Our own exports are taken to the letter, so that a round trip changes nothing.
         is_export = _is_export(rows)
         name = cells.exact_name if is_export else cells.name
-        readers: dict[str, Callable[[object], object]] = {
-            **dict.fromkeys(_NAMES, name),
-            **dict.fromkeys(_HEX_IDS, cells.exact_name if is_export else cells.hex_id),
-            **dict.fromkeys(FREE_TEXT, cells.free_text),
-            "explanation": cells.free_text if is_export else cells.remark,
-            "item_id": cells.exact_name if is_export else cells.identifier,
-            "verdict_id": cells.identifier,
-            "category": cells.exact_categories if is_export else self._categories,
-            "score": self._file.number,
-            "latency_ms": self._file.number,
-            "sampling_weight": self._weight,
-            "content_length": self._count,
-            "attempt": self._count,
-            "twin_key": _twin_key,
-            "enforced": cells.flag,
+        by_kind: dict[Kind, Callable[[object], object]] = {
+            **dict.fromkeys(("name", "stage", "caller", "error"), name),
+            "id": cells.exact_name if is_export else cells.identifier,
+            "hex_id": cells.exact_name if is_export else cells.hex_id,
+            "text": cells.free_text,
+            "categories": cells.exact_categories if is_export else self._categories,
+            "number": self._file.number,
+            "amount": self._file.number,
+            "weight": self._weight,
+            "count": self._count,
+            "hash": _twin_key,
+            "flag": cells.flag,
         }
-        columns: Columns = {f: rows.read(f, read) for f, read in readers.items() if f in rows.found}
-        for in_file, stored in (("category", "categories"), ("sampling_weight", "weight")):
-            if in_file in columns:
-                columns[stored] = columns.pop(in_file)
+        special = {} if is_export else {"explanation": cells.remark}
+        columns: Columns = {
+            field: rows.read(column, special.get(field) or by_kind[FIELDS[field].kind])
+            for column, field in FIELD_OF_COLUMN.items()
+            if column in rows.found and field not in ("time", "outcome", "clock_trouble")
+        }
+        if not self._options.as_table and (
+            dimensions := dimension_columns(headers, self._options.dimensions)
+        ):
+            columns["dimensions"] = read_dimensions(rows, dimensions, name)
         if "verdict_id" in columns and not is_export:
             # Another system's id, such as a row number, may repeat in its next file.
             ids = columns["verdict_id"]
