@@ -7,10 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from judgewatch.agreement import queries as labelled
-from judgewatch.agreement.joined import joined, policies_of
+from judgewatch.agreement.joined import _Joiner, joined, policies_of
 from judgewatch.agreement.label_sources import VerdictsByKey
 from judgewatch.model.batch import Batch, ParentRuling
+from judgewatch.model.label import Label
+from judgewatch.model.scope import Scope
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.spot_checks.drawing import sample
+from judgewatch.spot_checks.reviewing import save_review
 from judgewatch.store.tables import ITEM_KEYS
 from tests.runtime.clock import as_large_and_served
 from tests.spot_checks.reviewing import label, reviewed
@@ -70,3 +74,58 @@ def test_a_large_store_overlooks_a_new_category_but_not_on_a_labelled_item(ws, m
     renewed = joined(ws)
     assert renewed.policies == policies_of(ws) != known
     assert joined(ws) is renewed
+
+
+def comparable(known):
+    frame = known.frame.drop(columns="item_number").assign(chance=known.frame["chance"].round(12))
+    # An item's keys differ with the way that it was placed, but must group the rows alike.
+    for name in ("request", "item", "judging", "unit"):
+        frame[name] = frame.groupby(["monitor", name], sort=False).ngroup()
+    return (
+        frame.drop(columns="is_unnamed").astype(object).where(frame.notna(), None).to_dict("list"),
+        known.judged["verdict_id"].tolist(),
+        sorted(known.reach[["monitor", "label_id"]].itertuples(index=False)),
+        sorted((one.label.label_id, one.reason) for one in known.strays),
+        known.batches_by_monitor,
+    )
+
+
+@pytest.mark.one_file
+@settings(max_examples=4)
+@given(st.integers(0, 2**32))
+def test_a_join_that_grew_label_by_label_equals_one_made_at_once(seed):
+    rng = random.Random(seed)
+
+    def key(kind):
+        return f"{kind}-{rng.randrange(12)}"
+
+    def traffic():
+        return verdict(
+            rng.choice(["one", "other"]),
+            rng.choice(["block", "allow"]),
+            at=MONDAY + HOUR * rng.random(),
+            item_id=key("item"),
+            trace_id=key("trace"),
+            content=rng.choice([None, key("text")]),
+            stage=rng.choice([None, "output"]),
+        )
+
+    def said():
+        keys = rng.choice([{"item_id": key("item")}, {"trace_id": key("trace")}])
+        keys |= rng.choice([{}, {"monitor": "one"}, {"probability": 0.5}, {"item_id": key("item")}])
+        ruling = rng.choice(["block", "allow", "skip"])
+        return Label(label_id=rng.randbytes(8).hex(), label=ruling, reviewer=key("r")[:3], **keys)
+
+    with Workspace() as ws:
+        store(ws, [traffic() for _ in range(12)])
+        batch = sample(ws, Scope(), 6, seed=seed)[0].batch_id
+        for step in range(12):
+            joined(ws)
+            match rng.randrange(3):
+                case 0:
+                    store(ws, [traffic()])
+                case 1:
+                    ws.add_labels([said(), said()])
+                case 2:
+                    save_review(ws, batch, step % 3, key("reviewer"), "block")
+        assert comparable(joined(ws)) == comparable(_Joiner(ws).current())

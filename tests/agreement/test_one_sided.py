@@ -45,6 +45,4 @@ def test_bias_panels_and_comparisons_give_it_no_recall(ws):
 def test_it_has_no_incident_for_a_recall_under_its_target(ws):
     configure(ws, "[spot_checks]\nrecall_target = 0.9")
     judged_by_two(ws, "allow")
-    assert {one.monitor for one in agreement_findings(ws, ALL, AsOf(now(), now()))} == {
-        "whole"
-    }
+    assert {one.monitor for one in agreement_findings(ws, ALL, AsOf(now(), now()))} == {"whole"}

@@ -205,17 +205,18 @@ def finish_import(ws: Workspace, import_id: str, rejected: int, read: list[Readi
 @operation
 def reach_of_import(ws: Workspace, import_id: str, label_ids: list[str]) -> Reach:
     """`label_ids` are all that the files held, since a duplicate does not carry this import."""
-    held, matches = set(label_ids), joined(ws).matches
-
-    def is_held(label: Label) -> bool:
-        return label.label_id in held or label.import_id == import_id
-
-    reached = {name: list(filter(is_held, labels)) for name, labels in matches.reach.items()}
-    general = Counter(x.label_id for labels in reached.values() for x in labels if not x.monitor)
-    strays = Counter(stray.problem for stray in matches.strays if is_held(stray.label))
+    held, known = set(label_ids), joined(ws)
+    reach = known.reach[
+        known.reach["label_id"].isin(held) | (known.reach["import_id"] == import_id)
+    ]
+    strays = Counter(
+        stray.problem
+        for stray in known.strays
+        if stray.label.label_id in held or stray.label.import_id == import_id
+    )
     return Reach(
-        monitors=sorted(name for name, labels in reached.items() if labels),
-        for_all=sum(monitors > 1 for monitors in general.values()),
+        monitors=sorted(reach["monitor"].unique()),
+        for_all=int((reach["label_id"][reach["for_all"]].value_counts() > 1).sum()),
         unmatched=strays["unmatched"],
         ambiguous=strays["ambiguous"],
     )

@@ -6,9 +6,7 @@ count for this one. Its chance is that of at least one such draw being made and 
 
 import math
 from bisect import bisect_left
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import cache
 from typing import NamedTuple, TypeVar
 
@@ -69,12 +67,12 @@ class Plan:
         self.cuts = {today(monitor): cuts for monitor, cuts in batch.score_cuts.items()}
         self.draws = [(draw, today(draw.monitor)) for draw in batch.draws]
 
-    def answered_chances(self, answered: Iterable[int]) -> tuple[list[float], list[bool]]:
+    def answered_chances(self, answered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each stratum's chance of an answered draw, and whether its band's count is fixed."""
-        counts = np.bincount(self.band_of[list(answered)], minlength=len(self.bands))
+        counts = np.bincount(self.band_of[answered], minlength=len(self.bands))
         rates, is_fixed = answer_rates(self.expected, counts.astype(float), self.side_of)
         chances = np.minimum(self.probability * rates[self.band_of], 1)
-        return chances.tolist(), is_fixed[self.band_of].tolist()
+        return chances, is_fixed[self.band_of]
 
     def band_name(self, position: int) -> str:
         monitor, side, band = self.bands[self.band_of[position]]
@@ -87,136 +85,158 @@ def _numbered(keys: Iterable[Key]) -> tuple[np.ndarray, list[Key]]:
     return found, list(numbers)
 
 
-@dataclass(slots=True)
-class _Chances:
-    """For one monitor and item: the chance of no answered draw, for its policy and for all."""
+class Frames(NamedTuple):
+    """Who could have drawn each item. It depends only on the item's own request."""
 
-    of_none: float = 1.0
-    of_none_for_all: float = 1.0
-    batches: tuple[str, ...] = ()  # Those that drew it and got an answer.
-    stratum: str | None = None
-
-
-class _Design(NamedTuple):
-    chance: float
-    drawn: bool
-    in_batch: bool  # Drawn by a stored batch, and not by one elsewhere.
-    stratum_name: str | None
+    # An `item`, a `plan` whose frame holds it, its `stratum` there, and whether it was `drawn`.
+    located: pd.DataFrame
+    # An `item`, the same one as a monitor judged it (`donor`), and whether they share a policy.
+    donors: pd.DataFrame
 
 
-@dataclass
-class _Sampler:
-    """Replays the batches over the labelled items."""
-
-    answers: Mapping[Item, Tally]
-    index: Index
-    judged: pd.DataFrame
-    policy: Callable[[str], object]
-    chances: dict[Item, _Chances] = field(default_factory=lambda: defaultdict(_Chances))
-    batches_by_monitor: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-
-    def add(self, plan: Plan) -> None:
-        found = ((self.index.drawn(*one), one[0].stratum) for one in plan.draws)
-        drawn = {item: position for item, position in found if item}
-        answered = {item: at for item, at in drawn.items() if item in self.answers}
-        if not answered:
-            return
-        own, is_fixed = plan.answered_chances(answered.values())
-        shared, _ = plan.answered_chances(
-            at for item, at in answered.items() if self.answers[item].for_all
-        )
-        for item, position in (self._locate(plan) | drawn).items():
-            chances = self.chances[item]
-            chances.of_none *= 1 - own[position]
-            chances.of_none_for_all *= 1 - shared[position]
-            if item in answered:
-                chances.batches += (plan.batch.id,)
-                if is_fixed[position]:
-                    chances.stratum = chances.stratum or plan.band_name(position)
-
-    def _locate(self, plan: Plan) -> dict[Item, int]:
-        """The stratum of each labelled item that the batch could have drawn."""
-        rows = self.judged[_in_frame(plan.batch, self.judged)]
-        found = {}
-        for monitor, verdict_id, side, categories, score in zip(
-            *(rows[n].tolist() for n in ("monitor", "verdict_id", "side", "packed", "score")),
-            strict=True,
-        ):
-            cuts = plan.cuts.get(monitor)
-            has_band = side == "allow" and not math.isnan(score)
-            band = bisect_left(cuts, score) if cuts and has_band else NO_BAND
-            position = plan.positions.get((monitor, side, band, categories))
-            found[self.index.verdicts[verdict_id]] = position
-        return {item: position for item, position in found.items() if position is not None}
-
-    def design(self, item: Item) -> _Design:
-        monitor, of_none, batches = item.first.monitor, 1.0, set[str]()
-        for other, theirs in (
-            self.index.requests[item.first.item_id].items() if self.chances else ()
-        ):
-            donors = [item] if other == monitor else counterparts(item, theirs)
-            if len(donors) != 1 or not (chances := self.chances.get(donors[0])):
-                continue
-            is_own = self.policy(other) == self.policy(monitor)
-            of_none *= chances.of_none if is_own else chances.of_none_for_all
-            if chances.batches and (is_own or self.answers[donors[0]].for_all):
-                batches.update(chances.batches)
-        self.batches_by_monitor[monitor] |= batches
-        stratum = self.chances[item].stratum if item in self.chances else None
-        return _Design(1 - of_none, bool(batches), bool(batches), stratum)
-
-
-def design_columns(
+def frames_of(
     voted: Sequence[Voted],
     index: Index,
     judged: pd.DataFrame,
-    plans: Mapping[str, Plan],
+    plans: Sequence[Plan],
     policies: Policies,
-) -> tuple[pd.DataFrame, dict[str, set[str]]]:
-    """For each row: `chance`, whether it was `drawn`, its `stratum` and that stratum's labels.
-
-    Also the batches that gave each monitor a label. The rows and `judged` (oldest first) cover
-    every labelled item, because how much of a batch was answered does not depend on the question.
-    """
-    answers = {
-        one.item: one.tally
-        for one in voted
-        if one.tally.truth and not (one.tally.picked or one.passed_over)
-    }
-    slim = judged[["monitor", "verdict_id", "score", "time", "environment", *NARROWING]]
+) -> Frames:
+    slim = judged[["monitor", "item_number", "score", "time", "environment", *NARROWING]]
     slim = slim.assign(side=sides_of(judged), packed=judged["categories"].fillna(""))
-    sampler = _Sampler(answers, index, slim, cache(policies.policy_of))
-    for plan in plans.values():
-        sampler.add(plan)
+    located = []
+    for number, plan in enumerate(plans):
+        found = ((index.drawn(*one), one[0].stratum) for one in plan.draws)
+        drawn = {item.number: position for item, position in found if item}
+        positions = _locate(plan, slim) | drawn
+        located += [(item, number, at, item in drawn) for item, at in positions.items()]
+    policy, donors = cache(policies.policy_of), []
+    for item in {one.item for one in voted} if plans else ():
+        monitor = item.first.monitor
+        for other, theirs in index.requests[item.first.item_id].items():
+            if len(same := [item] if other == monitor else counterparts(item, theirs)) == 1:
+                donors.append((item.number, same[0].number, policy(other) == policy(monitor)))
+    return Frames(
+        _typed(located, item=int, plan=int, stratum=int, drawn=bool),
+        _typed(donors, item=int, donor=int, is_own=bool),
+    )
+
+
+def _typed(rows: Sequence[tuple[object, ...]], **types: object) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=list(types)).astype(types)
+
+
+def _locate(plan: Plan, judged: pd.DataFrame) -> dict[int, int]:
+    """The stratum of each labelled item that the batch could have drawn."""
+    rows = judged[_in_frame(plan.batch, judged)]
+    found = {}
+    for monitor, item, side, categories, score in zip(
+        *(rows[n].tolist() for n in ("monitor", "item_number", "side", "packed", "score")),
+        strict=True,
+    ):
+        cuts = plan.cuts.get(monitor)
+        has_band = side == "allow" and not math.isnan(score)
+        band = bisect_left(cuts, score) if cuts and has_band else NO_BAND
+        found[item] = plan.positions.get((monitor, side, band, categories))
+    return {item: position for item, position in found.items() if position is not None}
+
+
+def answer_columns(voted: Sequence[Voted], batches: Collection[str]) -> pd.DataFrame:
+    """What `with_chances` needs to know of each row's labels."""
     rows = [
-        _with_stated(sampler.design(one.item), one.item.first.monitor, one.tally, plans)
+        (
+            bool(one.tally.truth) and not (one.tally.picked or one.passed_over),
+            one.tally.for_all,
+            *_stated(one.item.first.monitor, one.tally, batches),
+        )
         for one in voted
     ]
-    names = [row.stratum_name for row in rows]
-    members = {(n, one.item) for n, one in zip(names, voted, strict=True) if one.item in answers}
-    sizes = Counter(name for name, _ in members if name)
-    numbers = {name: number for number, name in enumerate(sorted(sizes))}
-    frame = pd.DataFrame(rows, columns=list(_Design._fields))
-    frame = frame.astype({"chance": float, "drawn": bool, "in_batch": bool, "stratum_name": "str"})
-    return frame.assign(
-        stratum=np.array([numbers.get(name or "", NO_STRATUM) for name in names], dtype=int),
-        stratum_labels=np.array([sizes[name or ""] for name in names], dtype=int),
-    ), dict(sampler.batches_by_monitor)
+    return _typed(
+        rows, is_answer=bool, for_all=bool, least=float, stated_chance=float, stated_stratum="str"
+    )
 
 
-def _with_stated(own: _Design, monitor: str, tally: Tally, batches: Collection[str]) -> _Design:
-    """Add the chance that a label brings with it, from batches that were drawn elsewhere."""
-    if own.drawn:
-        return own
+def _stated(
+    monitor: str, tally: Tally, batches: Collection[str]
+) -> tuple[float, float, str | None]:
+    """What labels say of batches drawn elsewhere: a least chance, a draw's, and its stratum."""
+    least = 0.0
     for label in tally.labels:
         chance = label.overall_probability or label.probability
         if not chance or label.batch_id in batches:
             continue
         if label.probability:
-            stratum = label.stratum if (label.stratum or "").endswith(f"/{monitor}") else None
-            return _Design(1 - (1 - own.chance) * (1 - chance), True, False, stratum)
-        own = own._replace(chance=max(own.chance, chance))
-    return own
+            is_its = (label.stratum or "").endswith(f"/{monitor}")
+            return least, chance, label.stratum if is_its else None
+        least = max(least, chance)
+    return least, 0.0, None
+
+
+def with_chances(
+    frame: pd.DataFrame, frames: Frames, plans: Sequence[Plan], items: int
+) -> tuple[pd.DataFrame, dict[str, set[str]]]:
+    """Give each row its `chance`, whether it was `drawn`, its `stratum` and that one's labels.
+
+    Also lists the batches that gave each monitor a label. The rows cover every labelled item,
+    because how much of a batch was answered does not depend on the question. Item numbers are
+    below `items`.
+    """
+    number, is_answer = frame["item_number"].to_numpy(), frame["is_answer"].to_numpy()
+    answered, for_all = np.zeros((2, items), bool)
+    answered[number[is_answer]] = True
+    for_all[number[is_answer]] = frame["for_all"].to_numpy()[is_answer]
+    of_none, of_none_for_all, names = _replay(frames.located, plans, answered, for_all)
+
+    item, donor, is_own = (frames.donors[name].to_numpy() for name in frames.donors)
+    missed = np.ones(items)
+    np.multiply.at(missed, item, np.where(is_own, of_none[donor], of_none_for_all[donor]))
+    draws = frames.located[frames.located["drawn"] & answered[frames.located["item"]]]
+    gave = frames.donors[(is_own | for_all[donor]) & np.isin(donor, draws["item"])]
+    in_batch = np.isin(number, gave["item"])
+    sources = frame.loc[in_batch, ["monitor", "item_number"]].merge(
+        gave.merge(draws, left_on="donor", right_on="item", suffixes=("", "_drawn")),
+        left_on="item_number",
+        right_on="item",
+    )
+    batches = {
+        str(monitor): {plans[plan].batch.id for plan in own}
+        for monitor, own in sources.groupby("monitor")["plan"]
+    }
+
+    chance, stated = 1 - missed[number], np.where(in_batch, 0, frame["stated_chance"])
+    chance = np.where(in_batch, chance, np.maximum(chance, frame["least"]))
+    name = frame["item_number"].map(pd.Series(names, dtype="str")).astype("str")
+    name = name.mask(stated > 0, frame["stated_stratum"])
+    counted = is_answer & name.notna().to_numpy()
+    sizes = frame["item_number"][counted].groupby(name[counted]).nunique()
+    stratum = sizes.index.get_indexer(name)  # -1 where there is none.
+    return frame.assign(
+        chance=np.where(stated > 0, 1 - (1 - chance) * (1 - stated), chance),
+        drawn=in_batch | (stated > 0),
+        in_batch=in_batch,  # Drawn by a stored batch, and not by one elsewhere.
+        stratum_name=name,
+        stratum=np.where(stratum < 0, NO_STRATUM, stratum),
+        stratum_labels=np.append(sizes.to_numpy(), 0)[stratum],
+    ), batches
+
+
+def _replay(
+    located: pd.DataFrame, plans: Sequence[Plan], answered: np.ndarray, for_all: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
+    """Each item's chance of no answered draw, for its policy and for all, and its fixed band."""
+    of_none, of_none_for_all = np.ones((2, len(answered)))
+    names: dict[int, str] = {}
+    items, strata, drawn = (located[name].to_numpy() for name in ("item", "stratum", "drawn"))
+    for number, rows in sorted(located.groupby("plan").indices.items()):
+        plan, item, stratum = plans[number], items[rows], strata[rows]
+        if not (is_answer := drawn[rows] & answered[item]).any():
+            continue
+        own, is_fixed = plan.answered_chances(stratum[is_answer])
+        shared, _ = plan.answered_chances(stratum[is_answer & for_all[item]])
+        of_none[item] *= 1 - own[stratum]
+        of_none_for_all[item] *= 1 - shared[stratum]
+        for row in np.flatnonzero(is_answer & is_fixed[stratum]):
+            names.setdefault(int(item[row]), plan.band_name(stratum[row]))
+    return of_none, of_none_for_all, names
 
 
 def _in_frame(batch: SpotCheck, verdicts: pd.DataFrame) -> pd.Series:

@@ -1,40 +1,32 @@
 """Every label joined to every judging that it speaks of, whatever the period or filters."""
 
 import threading
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections import defaultdict
+from dataclasses import dataclass
 from functools import cache, cached_property
-from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
-from judgewatch.agreement.chances import Plan, Voted, design_columns, sides_of
+from judgewatch.agreement.chances import Plan, with_chances
+from judgewatch.agreement.joining import Join, join, spliced
 from judgewatch.agreement.label_sources import History, State, VerdictsByKey
-from judgewatch.agreement.matching import Index, Matches, Policies, match_labels
+from judgewatch.agreement.matching import Policies
 from judgewatch.agreement.queries import keys_of
-from judgewatch.agreement.requests import Unit, items_in
-from judgewatch.agreement.votes import Tally, tally
 from judgewatch.model.spot_check import SpotCheck
 from judgewatch.rates.series import monitor_categories
 from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.settings.schema import Settings
 from judgewatch.store.changes import Changes
-from judgewatch.store.items import judgings, with_places
+from judgewatch.store.items import request_ids
+from judgewatch.store.tables import LABEL_KEYS
 
 
 @dataclass(frozen=True, eq=False)
-class Joined:
-    version: int
-    frame: pd.DataFrame
-    """One row a judging with a vote, oldest first. `status` is counted, disputed or picked.
+class Joined(Join):
+    """Its `frame` has the columns of `with_chances` too."""
 
-    The rows of one `unit` share their labels, but those `passed_over` are not what was reviewed.
-    """
-    judged: pd.DataFrame
-    """Every monitor's judgings of the labelled and the drawn requests, oldest first."""
-    matches: Matches
+    version: int
     batches: tuple[SpotCheck, ...]
     policies: Policies
     batches_by_monitor: dict[str, set[str]]  # The ids of those that gave it a label.
@@ -53,43 +45,110 @@ def joined(ws: Workspace) -> Joined:
     return ws.kept(_Joiner).current()
 
 
+@dataclass(frozen=True)
+class _Sources:
+    history: History
+    batches: dict[str, SpotCheck]
+    verdicts: pd.DataFrame
+    rewrites: int
+    policies: Policies
+
+
 class _Joiner:
     def __init__(self, ws: Workspace) -> None:
-        self._ws, self._lock = ws, threading.Lock()
-        self._verdicts = VerdictsByKey(ws)
-        self._history: History | None = None
-        self._batches: dict[str, SpotCheck] = {}
-        self._keys: set[str] = set()
-        self._plans: dict[str, Plan] = {}
-        self._found: pd.DataFrame | None = None
-        self._placed: tuple[pd.DataFrame, Index] | None = None
-        self._last: Joined | None = None
-        self._changes = Changes()
+        self._ws, self._lock, self._changes = ws, threading.Lock(), Changes()
+        self._forget()
+
+    def _forget(self) -> None:
+        self._verdicts = VerdictsByKey(self._ws)
+        self._labels_by_key: dict[str, list[int]] = defaultdict(list)  # Places in the history.
+        self._plans: list[Plan] = []
+        self._last: tuple[_Sources, Join, Joined] | None = None
 
     def current(self) -> Joined:
-        state = self._ws.kept(State)
         with self._lock:
-            history, batches, last = state.history(), state.batches(), self._last
-            is_same = history is self._history and batches is self._batches
+            try:
+                found = self._current()
+            except BaseException:
+                self._forget()  # It may have taken in a label that it has not joined.
+                raise
+            self._changes.read()
+            return found
+
+    def _current(self) -> Joined:
+        ws, state = self._ws, self._ws.kept(State)
+        history, batches, rewrites = state.history(), state.batches(), ws.verdicts.rewrites
+        if self._last and self._last[0].history.rewrites != history.rewrites:
+            self._forget()
+        was = self._last[0] if self._last else None
+        new = range(len(was.history.stored) if was else 0, len(history.stored))
+        keys = set()
+        for place in new:
+            for key in keys_of([history.stored[place]]):
+                self._labels_by_key[key].append(place)
+                keys.add(key)
+        if not was or was.batches is not batches:
             # With the drawn items at hand, a review in the browser needs no search of the store.
-            drawn = (draw.item_id for batch in batches.values() for draw in batch.draws)
-            keys = self._keys if is_same else keys_of(history.stored).union(drawn)
-            found = self._verdicts.of(keys)
-            if last and is_same and found is self._found and _hold(self._ws, last.policies):
-                self._changes.read()
-                return last
-            if self._placed is None or found is not self._found:
-                verdicts = with_places(self._ws.database, self._ws.settings, found)
-                self._placed = _with_whole_texts(self._ws, verdicts), Index(items_in(verdicts))
-            policies = policies_of(self._ws)
-            today = cache(policies.settings.monitor_name)
-            kept = self._plans if last and last.policies.settings is policies.settings else {}
-            plans = {name: kept.get(name) or Plan(one, today) for name, one in batches.items()}
-            self._changes.add()
-            self._last = _join(self._changes.read(), history, *self._placed, plans, policies)
-            self._found = found
-            self._history, self._batches, self._keys, self._plans = history, batches, keys, plans
-            return self._last
+            keys.update(draw.item_id for batch in batches.values() for draw in batch.draws)
+        verdicts = self._verdicts.of(keys)
+        is_same = was and not new and was.batches is batches and was.verdicts is verdicts
+        if self._last and is_same and _hold(ws, self._last[0].policies):
+            return self._last[2]
+
+        now = _Sources(history, batches, verdicts, rewrites, policies_of(ws))
+        if self._last and was and _may_splice(was, now, ws.verdicts.rewrites):
+            whole = self._with_changes(self._last[1], was, now, set(new))
+        else:
+            today = cache(now.policies.settings.monitor_name)
+            self._plans = [Plan(batch, today) for batch in batches.values()]
+            whole = join(ws, verdicts, history.stored, self._plans, now.policies)
+        frame, by_monitor = with_chances(whole.frame, whole.frames, self._plans, whole.items)
+        self._changes.add()
+        found = Joined(
+            **vars(whole) | {"frame": frame},
+            version=self._changes.read(),
+            batches=tuple(batches.values()),
+            policies=now.policies,
+            batches_by_monitor=by_monitor,
+        )
+        self._last = now, whole, found
+        return found
+
+    def _with_changes(self, old: Join, was: _Sources, now: _Sources, places: set[int]) -> Join:
+        """Join again all that a change is tied to, through labels' keys and verdicts' requests."""
+        stored, verdicts = now.history.stored, now.verdicts
+        of_request, changed = request_ids(verdicts), _changed(was.verdicts, verdicts)
+        places, requests = places | self._labels_on(changed), set(request_ids(changed))
+        while True:
+            keys = keys_of(stored[place] for place in places)
+            is_hit = np.any([verdicts[name].isin(keys) for name in LABEL_KEYS], axis=0)
+            requests.update(of_request[is_hit])
+            rows = verdicts[of_request.isin(requests)]
+            # A stray is replaced by a newer label under its key, though neither meets a verdict.
+            more = self._labels_on(rows).union(*(self._labels_by_key[key] for key in keys))
+            if more <= places:
+                break
+            places |= more
+        labels = [stored[place] for place in sorted(places)]
+        part = join(self._ws, rows, labels, self._plans, now.policies, old.items)
+        return spliced(old, part, requests, labels)
+
+    def _labels_on(self, verdicts: pd.DataFrame) -> set[int]:
+        keys = {key for name in LABEL_KEYS for key in verdicts[name].dropna().tolist()}
+        return {place for key in keys for place in self._labels_by_key.get(key, ())}
+
+
+def _may_splice(was: _Sources, now: _Sources, rewrites: int) -> bool:
+    return was.batches is now.batches and was.policies == now.policies and was.rewrites == rewrites
+
+
+def _changed(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
+    """All that live traffic can change: which verdicts there are, and a late decision."""
+    if before is after:
+        return after[:0]
+    old, new = (one["verdict_id"] + one["decision"] for one in (before, after))
+    is_alone = ~pd.concat([old, new]).duplicated(keep=False).to_numpy()
+    return pd.concat([before[is_alone[: len(old)]], after[is_alone[len(old) :]]])
 
 
 def _hold(ws: Workspace, policies: Policies) -> bool:
@@ -113,89 +172,3 @@ def with_text(ws: Workspace, rows: pd.DataFrame) -> pd.DataFrame:
     """Add `content`, `user_input` and `explanation` to rows of the join, which holds no text."""
     rows = ws.verdicts.with_text(rows)
     return rows.assign(content=rows["whole_content"].fillna(rows["content"]))
-
-
-def _with_whole_texts(ws: Workspace, verdicts: pd.DataFrame) -> pd.DataFrame:
-    """Give the lead of a judging the texts of all its parts, which is what a person must read."""
-    keys = ["monitor", "judging"]
-    parts = verdicts[[*keys, "content_ref"]].dropna().drop_duplicates()
-    texts = ws.verdicts.with_text(parts[parts.duplicated(keys, keep=False)])
-    texts = texts.dropna(subset="content").drop_duplicates([*keys, "content"])
-    if texts.empty:
-        return verdicts.assign(whole_content=pd.Series(dtype="str"))
-    whole = texts.groupby(keys)["content"].agg("\n".join).rename("whole")
-    content = verdicts[keys].join(whole, on=keys)["whole"].where(verdicts["leads"])
-    return verdicts.assign(whole_content=content)
-
-
-def _join(
-    version: int,
-    history: History,
-    verdicts: pd.DataFrame,
-    index: Index,
-    plans: dict[str, Plan],
-    policies: Policies,
-) -> Joined:
-    batches = {name: plan.batch for name, plan in plans.items()}
-    matches = match_labels(history.oldest_first, index, batches, policies)
-    voted = sorted(_voted(matches), key=attrgetter("row"))
-    frame = judgings(verdicts.iloc[[one.row for one in voted]]).reset_index(drop=True)
-    judged = judgings(verdicts)
-    design, batches_by_monitor = design_columns(voted, index, judged, plans, policies)
-    truth = _truth_columns(policies.settings, frame["monitor"], [one.tally for one in voted])
-    frame = pd.concat([frame, truth, design], axis=1).assign(
-        unit=pd.Series([one.unit for one in voted], dtype="str"),
-        **{
-            name: np.array([getattr(one, name) for one in voted], dtype=bool)
-            for name in ("passed_over", "is_deciding", "names_item", "rejudged")
-        },
-        side=sides_of(frame),
-        trace_weight=frame["weight"].fillna(1.0),
-    )
-    return Joined(
-        version, frame, judged, matches, tuple(batches.values()), policies, batches_by_monitor
-    )
-
-
-def _voted(matches: Matches) -> Iterator[Voted]:
-    """Monitors that share an item mostly share its labels too, so each set is counted once."""
-    counted: dict[tuple[str, ...], Tally | None] = {}
-    for met in matches.met:
-        key = tuple([label.label_id for label in met.labels])
-        if key not in counted:
-            counted[key] = tally(met.labels)
-        if not (votes := counted[key]):
-            continue
-        deciding, items = Unit(met.items).deciding, [*met.items, *met.passed_over]
-        unit = deciding.first.item + ("" if len(items) == 1 else "+")
-        for item in items:
-            flags = item in met.passed_over, item is deciding, met.names_item
-            for check in (own := item.judgings):
-                yield Voted(check.row, item, votes, unit, *flags, rejudged=len(own) > 1)
-
-
-def _truth_columns(settings: Settings, monitors: pd.Series, tallies: list[Tally]) -> pd.DataFrame:
-    def column(name: str) -> list[object]:
-        return [getattr(one, name) for one in tallies]
-
-    values = {field.name: column(field.name) for field in fields(Tally)}
-    truth = pd.Series(values["truth"], dtype="str")
-    status = np.select([truth.isna(), np.array(values["picked"], bool)], ["disputed", "picked"], "")
-    named = [
-        one.categories and tuple(map(settings.monitor(monitor).category_name, one.categories))
-        for monitor, one in zip(monitors.tolist(), tallies, strict=True)
-    ]
-    return pd.DataFrame(
-        {
-            "truth": truth,
-            "bad": truth == "block",
-            "status": pd.Series(status, dtype="str").replace("", "counted"),
-            "bad_votes": pd.Series(values["bad_votes"], dtype=int),
-            "good_votes": pd.Series(values["good_votes"], dtype=int),
-            "reviewer_score": pd.Series(values["score"], dtype=float),
-            "named_categories": pd.Series(named, dtype=object),
-            "not_blind": pd.Series([blind is False for blind in values["blind"]], dtype=bool),
-            "label_time": pd.Series(values["time"], dtype="datetime64[us, UTC]"),
-            "labels": pd.Series(values["labels"], dtype=object),
-        }
-    )

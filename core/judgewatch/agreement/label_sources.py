@@ -4,12 +4,9 @@ Each reader gives back the very same object until its part of the store has chan
 """
 
 import threading
-from collections import defaultdict
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import pandas as pd
-import pyarrow as pa
 
 from judgewatch.agreement import queries
 from judgewatch.agreement.votes import label_time
@@ -27,44 +24,36 @@ def stored_batches(ws: Workspace) -> Collection[SpotCheck]:
 
 @dataclass(frozen=True, eq=False)
 class History:
-    stored: list[Label]  # In the order of storing.
+    rewrites: int  # While this stays the same, labels have only been added.
+    stored: list[Label] = field(default_factory=list)  # In the order of storing.
+    # By item id, the labels that can answer a draw, oldest first.
+    reviews: dict[str | None, list[Label]] = field(default_factory=dict)
 
-    @cached_property
-    def oldest_first(self) -> list[Label]:
-        return sorted(self.stored, key=label_time)
-
-    @cached_property
-    def reviews(self) -> dict[str | None, list[Label]]:
-        """By item id, the labels that can answer a draw, oldest first."""
-        found: dict[str | None, list[Label]] = defaultdict(list)
-        for label in self.oldest_first:
+    def extended(self, new: list[Label]) -> "History":
+        reviews = dict(self.reviews)
+        for label in new:
             if label.origin != "picked" and not label.settles:
-                found[label.item_id].append(label)
-        return dict(found)
+                earlier = reviews.get(label.item_id, ()) if label.item_id else ()
+                reviews[label.item_id] = sorted([*earlier, label], key=label_time)
+        return History(self.rewrites, self.stored + new, reviews)
 
 
 class State:
     def __init__(self, ws: Workspace) -> None:
         self._ws, self._lock = ws, threading.Lock()
         self._labels_at = self._batches_at = -1
-        self._table: pa.Table | None = None
-        self._history = History([])
+        self._history = History(-1)
         self._batches: dict[str, SpotCheck] = {}
 
     def history(self) -> History:
+        labels = self._ws.state.labels
         with self._lock:
-            if (count := self._ws.state.labels.changes.read()) != self._labels_at:
-                self._read_labels()
-                self._labels_at = count
+            if (count := labels.changes.read()) != self._labels_at:
+                rewrites, known = labels.rewrites, self._history
+                known = known if known.rewrites == rewrites else History(rewrites)
+                new = queries.labels_after(self._ws.database, len(known.stored))
+                self._history, self._labels_at = known.extended(new) if new else known, count
             return self._history
-
-    def _read_labels(self) -> None:
-        table, known = queries.label_table(self._ws.database), self._history.stored
-        is_extended = self._table is not None and table.slice(0, len(known)).equals(self._table)
-        if not (is_extended and len(table) == len(known)):
-            kept = known if is_extended else []
-            self._history = History(kept + [Label(**x) for x in table[len(kept) :].to_pylist()])
-        self._table = table
 
     def batches(self) -> dict[str, SpotCheck]:
         """A stored batch never changes, so each is read once."""
@@ -88,21 +77,29 @@ class VerdictsByKey:
         self._sought: set[str] = set()  # Also the items that the keys led to.
         self._rows = pd.DataFrame()
 
-    def of(self, keys: set[str]) -> pd.DataFrame:
-        """Every verdict on any item that the keys lead to, oldest first."""
+    def of(self, more: set[str]) -> pd.DataFrame:
+        """Every verdict on any item that these or earlier keys lead to, oldest first."""
         rewrites, revision = self._store.rewrites, self._store.revision
-        sought, size = self._sought, len(self._sought)
-        if rewrites != self._rewrites or (keys is not self._asked and not keys >= self._asked):
-            self._rows = queries.verdicts_on_items(self._store, keys)
-            self._sought = keys | queries.requests_in(self._rows)
+        self._asked |= more
+        if rewrites != self._rewrites:
+            self._rows, self._sought = queries.verdicts_on_items(self._store, self._asked), set()
+            self._watch(self._asked | queries.requests_in(self._rows))
         else:
             rows = self._with_live_changes()
-            if rows is not self._rows or keys is not self._asked:
-                self._extend(rows, keys)
-        if self._sought is not sought or len(self._sought) != size:
-            self._store.watch(self._sought)
-        self._rewrites, self._revision, self._asked = rewrites, revision, keys
+            wanted = more if rows is self._rows else more | queries.requests_in(rows)
+            if new := wanted - self._sought:
+                found = queries.verdicts_on_items(self._store, new)
+                if len(found):
+                    others = rows[~rows["verdict_id"].isin(found["verdict_id"])]
+                    rows = queries.oldest_first(pd.concat([others, found]))
+                self._watch(new | queries.requests_in(found))
+            self._rows = rows
+        self._rewrites, self._revision = rewrites, revision
         return self._rows
+
+    def _watch(self, keys: set[str]) -> None:
+        self._sought |= keys
+        self._store.watch(keys)
 
     def _with_live_changes(self) -> pd.DataFrame:
         rows, since = self._rows, self._store.earliest_change(self._revision)
@@ -114,13 +111,6 @@ class VerdictsByKey:
             return rows
         merged = pd.concat([recent, rows[is_older]]).drop_duplicates("verdict_id")
         return queries.oldest_first(merged)
-
-    def _extend(self, rows: pd.DataFrame, keys: set[str]) -> None:
-        if new := (keys | queries.requests_in(rows)) - self._sought:
-            found = queries.verdicts_on_items(self._store, new)
-            rows = queries.oldest_first(pd.concat([found, rows]).drop_duplicates("verdict_id"))
-            self._sought |= new | queries.requests_in(found)
-        self._rows = rows
 
 
 def _rulings(rows: pd.DataFrame) -> list[list[str]]:

@@ -40,7 +40,7 @@ def labelled_verdicts(study: Study) -> pd.DataFrame:
 @operation
 def stray_labels(ws: Workspace) -> list[StrayLabel]:
     """Current labels that fit no verdict, or more than one item. Newest come first."""
-    return [stray for stray in joined(ws).matches.strays[::-1] if stray.label.label != "skip"]
+    return [stray for stray in joined(ws).strays[::-1] if stray.label.label != "skip"]
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,8 @@ class Reach:
 @operation
 def label_reach(ws: Workspace, import_id: str | None = None) -> Reach:
     """Where the current labels land: all of them, or those that one import brought."""
-    matches = joined(ws).matches
-    reached = {
-        monitor: sum(import_id in (None, label.import_id) for label in labels)
-        for monitor, labels in sorted(matches.reach.items())
-    }
+    reach = joined(ws).reach
+    reached = reach["monitor"][reach["import_id"] == import_id] if import_id else reach["monitor"]
+    monitors = reached.value_counts().sort_index().to_dict()
     strays = [s.problem for s in stray_labels(ws) if import_id in (None, s.label.import_id)]
-    monitors = {monitor: labels for monitor, labels in reached.items() if labels}
     return Reach(monitors, strays.count("unmatched"), strays.count("ambiguous"))

@@ -65,7 +65,7 @@ class Met:
 class Matches:
     met: list[Met] = field(default_factory=list)
     strays: list[StrayLabel] = field(default_factory=list)
-    reach: dict[str, list[Label]] = field(default_factory=lambda: defaultdict(list))
+    reach: list[tuple[Item, Label]] = field(default_factory=list)  # Once for each monitor.
 
 
 class _Stray(Exception):
@@ -292,17 +292,16 @@ def match_labels(
         except _Stray as trouble:
             troubles[label.label_id] = trouble
     matches = Matches(_without_overlaps(met, troubles))
-    reached = defaultdict(set)
+    reached: dict[tuple[str, str], tuple[Item, Label]] = {}
     for one in matches.met:
         if len(one.labels) > 1:
             one.labels = current_labels(one.labels)
         for label in one.labels:
-            reached[label.label_id].add(one.items[0].first.monitor)
+            reached[label.label_id, one.items[0].first.monitor] = one.items[0], label
         one.labels = _of_the_whole(one, troubles)
     current = {label.label_id for label in current_labels(labels)} if troubles else set()
+    matches.reach = list(reached.values())
     for label in labels:
-        for monitor in reached.get(label.label_id, ()):
-            matches.reach[monitor].append(label)
         problem = troubles.get(label.label_id)
         if problem and (problem.problem == "ambiguous" or label.label_id in current):
             matches.strays.append(StrayLabel(problem.problem, str(problem), label))

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from judgewatch.model.label import Label
@@ -15,7 +16,6 @@ from judgewatch.model.verdict import NO_ID
 from judgewatch.store import items
 from judgewatch.store.database import Database
 from judgewatch.store.dialect import identity_of, naive_utc
-from judgewatch.store.engine import with_utc
 from judgewatch.store.tables import LABEL_KEYS, labels, records, verdicts
 from judgewatch.store.verdicts import WITHOUT_TEXT, Select, VerdictStore
 
@@ -24,7 +24,9 @@ _ROW = identity_of(verdicts.c.verdict_id)
 
 
 def oldest_first(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.sort_values(list(items.AGE), na_position="first", ignore_index=True)
+    ages = pa.Table.from_pandas(frame[list(items.AGE)], preserve_index=False)
+    keys = [(name, "ascending", "at_start") for name in items.AGE]
+    return frame.take(pc.sort_indices(ages, keys)).reset_index(drop=True)
 
 
 def keys_of(given: Iterable[Label]) -> set[str]:
@@ -117,11 +119,12 @@ def _run_of_ids(first: int, prefixes: int) -> dict[str, object]:
     }
 
 
-def label_table(database: Database) -> pa.Table:
-    """Every label, in the order of storing."""
-    columns = [labels.c[name] for name in Label.__dataclass_fields__]
-    with database.session() as session:
-        return with_utc(session.arrow(sa.select(*columns).order_by(labels.c.sequence)))
+def labels_after(database: Database, count: int) -> list[Label]:
+    """All but the first so many labels, in the order of storing."""
+    order = sa.select(labels.c.sequence).order_by(labels.c.sequence)
+    first = order.offset(count).limit(1).scalar_subquery()
+    query = sa.select(*labels.c[*Label.__dataclass_fields__]).where(labels.c.sequence >= first)
+    return [Label(**row) for row in database.rows(query.order_by(labels.c.sequence))]
 
 
 def record_keys(database: Database, kind: str) -> list[str]:

@@ -44,6 +44,7 @@ class Check(NamedTuple):
 class Item:
     """One monitor's verdicts on one item, oldest first."""
 
+    number: int
     checks: list[Check] = field(default_factory=list)
 
     @property
@@ -70,10 +71,10 @@ class Item:
         return bool(self.values("trace_id") & other.values("trace_id"))
 
 
-def items_in(verdicts: pd.DataFrame) -> list[Item]:
+def items_in(verdicts: pd.DataFrame, first_number: int) -> list[Item]:
     """From a frame `with_places`, oldest first."""
     columns = (verdicts[name].to_numpy(dtype=object, na_value=None) for name in Check._fields[1:])
-    found: dict[tuple[str, str], Item] = defaultdict(Item)
+    found: dict[tuple[str, str], Item] = defaultdict(lambda: Item(first_number + len(found)))
     for check in map(Check, range(len(verdicts)), *columns):
         found[check.monitor, check.item].checks.append(check)
     return list(found.values())

@@ -97,23 +97,21 @@ def tasks_of(ws: Workspace, batch: SpotCheck) -> list[Task]:
     drawn = Counter((draw.monitor, draw.item_id) for draw in batch.draws)
     near = [(draw, by_request.get(draw.item_id, [])) for draw in batch.draws]
     # Any other label on the request may be about another of its items. Only the join can tell.
-    met = _meetings(
-        ws, {d.verdict_id for d, labels in near if not all(names(x, d) for x in labels)}
-    )
+    met = _meetings(ws, [d for d, labels in near if not all(names(x, d) for x in labels)])
     return [
         Task(draw, [x for x in labels if names(x, draw) or (draw.verdict_id, x.label_id) in met])
         for draw, labels in near
     ]
 
 
-def _meetings(ws: Workspace, verdict_ids: set[str]) -> set[tuple[str, str]]:
-    """Each of these verdicts, with the id of each current label on its item."""
-    if not verdict_ids:
-        return set()
+def _meetings(ws: Workspace, draws: list[Draw]) -> set[tuple[str, str]]:
+    """Each drawn verdict, with the id of each current label on its item."""
+    by_request = joined(ws).met if draws else {}
     return {
-        (verdict_id, label.label_id)
-        for met in joined(ws).matches.met
-        for verdict_id in verdict_ids & {one.verdict_id for i in met.items for one in i.checks}
+        (draw.verdict_id, label.label_id)
+        for draw in draws
+        for met in by_request.get(draw.item_id, ())
+        if any(one.verdict_id == draw.verdict_id for item in met.items for one in item.checks)
         for label in met.labels
         if label.monitor or not label.category
     }
