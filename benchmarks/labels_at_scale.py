@@ -1,4 +1,4 @@
-"""The CPU time of one more label, and the peak memory of the bias checks, on simulated stores.
+"""The CPU time of one more label, and the peak memory of jobs on text, on simulated stores.
 
     python -m benchmarks.labels_at_scale [--only label|memory] [--stores FOLDER]
 
@@ -12,6 +12,7 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from datetime import timedelta
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -25,6 +26,7 @@ from judgewatch.agreement.figures import agreement
 from judgewatch.agreement.items import reviewed_items, reviewers
 from judgewatch.agreement.labelled import label_reach
 from judgewatch.bias.findings import bias
+from judgewatch.cli.main import main as judgewatch
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
@@ -39,7 +41,7 @@ from judgewatch.spot_checks.reviewing import next_turn, save_review
 TARGET_SECONDS, TARGET_BYTES = 1, 2 * 10**9
 _MONITORS, _DAYS, _ROUNDS, _AT_ONCE = 4, 28, 5, 2000
 _TEXTS = {"content": 0.4, "user_input": 0.4, "explanation": 0.2}  # Shares of the text.
-_ALL = Scope()
+_ALL, _JOBS = Scope(), ("bias", "export", "backup", "restore")
 
 
 def build(folder: Path, labels: int, text_bytes: int) -> None:
@@ -108,10 +110,19 @@ def one_more_label(folder: Path) -> dict[str, list[float]]:
     return seconds
 
 
-def peak_through_bias(folder: Path) -> int:
-    with Workspace(Folder(folder)) as ws:
-        if not all(report.recall for report in bias(ws, _ALL)):
-            sys.exit("The bias checks did not use the labels.")
+def peak_through(job: str, folder: Path, scratch: Path) -> int:
+    if job == "bias":
+        with Workspace(Folder(folder)) as ws:
+            if not all(report.recall for report in bias(ws, _ALL)):
+                sys.exit("The bias checks did not use the labels.")
+    else:
+        archive, restored = scratch / f"{folder.name}.zip", scratch / f"restored-{folder.name}"
+        words = {
+            "export": ["export", "verdicts", f"--out={scratch}/all.csv", f"--data={folder}"],
+            "backup": ["backup", str(archive), f"--data={folder}"],
+            "restore": ["restore", str(archive), f"--data={restored}"],
+        }
+        judgewatch(words[job], standalone_mode=False)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak * (1 if sys.platform == "darwin" else 1024)
 
@@ -140,12 +151,13 @@ def main() -> None:
                     f"200,000 labels, {name}: median {median(seconds):.2f} s of CPU, most"
                     f" {max(seconds):.2f} (target under 1: {'met' if met[-1] else 'MISSED'})"
                 )
-        for text_bytes in (4000, 40_000) if given.only != "label" else ():
-            peak = pool.submit(peak_through_bias, store(20_000, text_bytes)).result()
+        for text_bytes, job in product((4000, 40_000), _JOBS) if given.only != "label" else ():
+            folder = store(20_000, text_bytes)
+            peak = pool.submit(peak_through, job, folder, Path(scratch)).result()
             met.append(peak < TARGET_BYTES)
             print(
-                f"20,000 labels on {text_bytes // 1000} KB texts: peak memory {peak / 1e6:,.0f} MB"
-                f" (target under 2,000: {'met' if met[-1] else 'MISSED'})"
+                f"20,000 labels on {text_bytes // 1000} KB texts, {job}: peak memory"
+                f" {peak / 1e6:,.0f} MB (target under 2,000: {'met' if met[-1] else 'MISSED'})"
             )
     sys.exit(not all(met))
 

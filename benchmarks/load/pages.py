@@ -205,7 +205,7 @@ def main() -> None:
     titles = [*given.pages, PAGES[-1]]  # Each round sets out from the last page.
     for verdicts in given.verdicts:
         store = large_store(given.stores, verdicts)
-        size = sum(file.stat().st_size for file in store.iterdir()) / verdicts
+        size = sum(file.stat().st_size for file in store.rglob("*") if file.is_file()) / verdicts
         with served(store, dashboard=True) as server:
             times, bare = visit_beside_bare(server.dashboard, server.url, titles, given.rounds)
             memory = peak_memory(server) / 1e9

@@ -28,7 +28,7 @@ FEATURES = {
     "spot_checks": ["blind", "disputes", "drawing", "progress", "reviewing"],
     "remedies": ["canaries", "compare", "contenders", "exemplars", "generators", "panel", "replay"],
     "bias": ["findings"],
-    "incidents": ["backtest", "check", "deploy_gate", "detail", "lifecycle", "passed", "triage"],
+    "incidents": ["backtest", "check", "deploy_gate", "detail", "lifecycle", "triage"],
     "monitors": ["rate_history", "view"],
     "alerts": ["delivery", "notifier"],
     "review": ["notes", "report", "weekly"],

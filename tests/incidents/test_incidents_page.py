@@ -1,4 +1,6 @@
 import csv
+import shlex
+import socket
 from datetime import timedelta
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from judgewatch.runtime.client import LocalClient
 from judgewatch_dashboard.widgets import server as dashboard_server
 from tests.causes.streams import send, stream
 from tests.support.browser import give_name, page_text, settle, visit
-from tests.support.commands import Served, eventually
+from tests.support.commands import Served, eventually, run
 from tests.support.traffic import configure, opened
 
 HOURS = 15 * 24
@@ -172,3 +174,24 @@ def test_an_open_page_follows_a_colleague_and_keeps_a_refused_text(page, colleag
     expect(page.get_by_label("Why this level is right")).to_have_value("Policy relaxed")
     colleague.get_by_role("button", name="Reopen").click()
     expect(colleague.get_by_test_id("stToast").filter(has_text="reopened it")).to_be_visible()
+
+
+def test_open_pages_follow_an_import_new_settings_and_a_failing_target(page, serve, data, tmp_path):
+    (config := tmp_path / "elsewhere.toml").write_text("")
+    served = serve(data, f"--config={config}", dashboard=True)
+    visit(page, served, "incidents")
+    *words, file, flag, folder = shlex.split(page.get_by_text("import verdicts").inner_text())
+    (tmp_path / file).write_text(f"time,monitor,decision\n{now().isoformat()},first,block\n")
+    run(*words[1:], tmp_path / file, flag, folder)
+    expect(page.get_by_test_id("stMain")).not_to_contain_text("No verdicts yet")
+    config.write_text("[monitors.planned]")
+    expect(page.get_by_test_id("stMain")).to_contain_text("planned")
+
+    visit(page, served, "data_health")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        config.write_text(f'[alerts.targets.pager]\nkind = "alertmanager"\nurl = "{url}"')
+        eventually(lambda: served.api("alerts/status"))
+        served.http.post("/api/v1/alerts/test", json={})
+        expect(page.get_by_role("heading").first).to_contain_text("not reaching 1 target")

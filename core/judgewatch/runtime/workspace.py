@@ -135,6 +135,7 @@ class Context:
     """What a command or a page needs to know before it asks anything else."""
 
     settings: Settings
+    data_folder: str | None
     settings_file: str | None
     settings_problem: str | None  # Why the file's newest edit is not in force.
     cluster_warning: str | None  # Why the newest verdicts may be missing.
@@ -146,6 +147,7 @@ class Context:
 def context(ws: Workspace) -> Context:
     return Context(
         settings=ws.settings,
+        data_folder=str(ws.folder.path.resolve()) if ws.folder else None,
         settings_file=str(ws.folder.settings_file.resolve()) if ws.folder else None,
         settings_problem=ws.settings_problem,
         cluster_warning=ws.verdicts.delay_warning(),

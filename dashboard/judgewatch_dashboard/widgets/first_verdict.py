@@ -1,12 +1,11 @@
 """What a page shows while the store is empty."""
 
 import shlex
-from pathlib import Path
 
 import streamlit as st
 
 from judgewatch_dashboard.widgets.address import link
-from judgewatch_dashboard.widgets.server import server_url, settings_file, stored
+from judgewatch_dashboard.widgets.server import data_folder, server_url, stored
 from judgewatch_dashboard.widgets.text import conclusion
 
 
@@ -32,8 +31,8 @@ def stop_if_empty() -> None:
         )
     with file, st.card("From a file"):
         command = ["judgewatch", "import", "verdicts", "verdicts.csv"]
-        if path := settings_file():
-            command += ["--data", str(Path(path).parent)]
+        if folder := data_folder():
+            command += ["--data", folder]
         st.code(shlex.join(command), "bash", wrap_lines=True)
         link("data_health", "Upload a file, or see what arrived and was ignored")
     st.stop()

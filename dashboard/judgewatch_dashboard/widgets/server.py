@@ -110,6 +110,11 @@ def stored() -> Catalog:
     return known
 
 
+def data_folder() -> str | None:
+    known: Context = st.session_state["_context"]
+    return known.data_folder
+
+
 def settings_file() -> str | None:
     known: Context = st.session_state["_context"]
     return known.settings_file
