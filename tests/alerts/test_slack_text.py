@@ -4,7 +4,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgewatch.alerts.formats import MOST_EVENTS, slack_body
+from judgewatch.alerts.formats import FORMATS, slack_body
 from judgewatch.alerts.policy import Alert, Event
 from judgewatch.model.incident import Cause
 from judgewatch.settings.schema import Settings
@@ -33,7 +33,9 @@ def test_any_text_gives_a_message_that_slack_accepts(title, lines, owner, path, 
     runbook = f"https://wiki.example/{path}"
     alert = Alert(id="a", kind="drop", title=title, lines=lines, owner=owner, runbook=runbook)
     event = Event(id="e", status=status, alert=alert, at=MONDAY)
-    body = slack_body([event] * (1 if status == "message" else MOST_EVENTS), MONDAY, CALENDAR)
+    body = slack_body(
+        [event] * (1 if status == "message" else FORMATS["slack"].most_events), MONDAY, CALENDAR
+    )
     assert invalid_for_slack(body) is None
     for sequence in control_sequences(body):
         assert re.fullmatch(r"https://wiki\.example/[^|\s]*\|Runbook", sequence)

@@ -34,7 +34,7 @@ from judgewatch.store.watched import WatchedItems
 
 ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
 _REMEMBERED_CHANGES = 20_000
-STEP_ROWS = 25_000  # Of a long job. Ingest waits for one step at most.
+STEP_ROWS = 15_000  # Of a long job. Ingest waits for one step at most.
 
 
 class VerdictWriter:

@@ -36,7 +36,7 @@ from judgewatch_ingest.otlp.reading import read_table
 from judgewatch_ingest.otlp.saved import looks_like_otlp, requests_in
 
 # Each piece costs the store one search for duplicates, so pieces are large.
-_PIECE_BYTES = 16 * MIB
+_PIECE_BYTES = 8 * MIB  # Senders wait for one piece at most.
 _MOST_NAMES = 10_000
 _IDS_AT_ONCE = 100_000
 

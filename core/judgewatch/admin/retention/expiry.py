@@ -12,9 +12,9 @@ from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
 from judgewatch.remedies.exemplars import exemplars
 from judgewatch.remedies.replayed import answer_records
-from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import retention as queries
+from judgewatch.store.imports import import_records
 
 # History that has just been imported waits this long for the labels that would keep it.
 ARRIVAL_GRACE = timedelta(days=1)
@@ -26,6 +26,7 @@ _TURN_SECONDS = 1
 @dataclass
 class _Progress:
     finished: object = None
+    kept: tuple[object, set[str]] | None = None  # With what it rests on.
 
 
 def _progress(_: Workspace) -> _Progress:
@@ -39,7 +40,7 @@ def apply_retention(ws: Workspace) -> None:
         return
     deadline = time.monotonic() + _TURN_SECONDS
     if all(time.monotonic() < deadline for _ in expiry_steps(ws, moment)):
-        progress.finished = work
+        progress.finished, progress.kept = work, None
 
 
 def expiry_steps(ws: Workspace, moment: datetime) -> Iterator[int]:
@@ -48,10 +49,10 @@ def expiry_steps(ws: Workspace, moment: datetime) -> Iterator[int]:
     today = moment.replace(hour=0, minute=0, second=0, microsecond=0)
     text_days = min(filter(None, (rules.text_days, rules.verdict_days)), default=None)
     jobs = (queries.remove_some_verdicts, rules.verdict_days), (queries.remove_some_text, text_days)
-    kept_now = partial(ws.cache.get, "kept_verdicts", lambda: _kept(ws), QUARTER_HOUR)
+    kept_now = partial(_kept, ws, today)
     for remove_some, days in jobs:
         while days:
-            kept_now()  # It is slow, so have it cached before labels are held up.
+            kept_now()  # It is slow, so do it before labels are held up.
             with ws.state.lock:  # No label may arrive between the choice and the removal.
                 old = queries.Old(today - timedelta(days=days), today - ARRIVAL_GRACE, kept_now())
                 removed = remove_some(ws.verdicts, old)
@@ -63,10 +64,23 @@ def expiry_steps(ws: Workspace, moment: datetime) -> Iterator[int]:
     queries.remove_rulings(ws.verdicts, moment - RULING_LIFE)
 
 
-def _kept(ws: Workspace) -> set[str]:
-    """Every verdict on an item that is labelled, drawn for review, or behind an exemplar."""
-    items = {draw.item_id for batch in stored_batches(ws).all().values() for draw in batch.draws}
-    items |= {one.missed_item for one in exemplars(ws) if one.missed_item}
+def _kept(ws: Workspace, today: datetime) -> set[str]:
+    """Every verdict on an item that is labelled, drawn for review, or behind an exemplar.
+
+    It is not in the cache, since each step of retention would end it. Today's arrivals are spared
+    anyway, so only an import can change which older verdicts these are.
+    """
+    missed = {one.missed_item for one in exemplars(ws) if one.missed_item}
+    sources = ws.state.labels, stored_batches(ws), import_records(ws.state)
+    stamp, progress = (today, missed, [one.changes.count for one in sources]), ws.kept(_progress)
+    if progress.kept is None or progress.kept[0] != stamp:
+        progress.kept = stamp, _on_labelled_items(ws, missed)
+    return progress.kept[1]
+
+
+def _on_labelled_items(ws: Workspace, missed: set[str]) -> set[str]:
+    drawn = (draw.item_id for batch in stored_batches(ws).all().values() for draw in batch.draws)
+    items = missed.union(drawn)
     labels = ws.state.labels.history()
     items |= {label.verdict_id for label in labels if label.verdict_id}
     named = [Label(label_id="", label="skip", item_id=item) for item in items]
