@@ -10,6 +10,7 @@ import resource
 import shutil
 import sys
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from datetime import timedelta
 from itertools import product
@@ -24,6 +25,7 @@ import pyarrow as pa
 
 from judgewatch.agreement.figures import agreement
 from judgewatch.agreement.items import reviewed_items, reviewers
+from judgewatch.agreement.joined import joined
 from judgewatch.agreement.labelled import label_reach
 from judgewatch.bias.findings import bias
 from judgewatch.cli.main import main as judgewatch
@@ -100,11 +102,13 @@ def one_more_label(folder: Path) -> dict[str, list[float]]:
             "a label on a new item": lambda n: ws.add_labels([_label(5 * n, True)]),
         }
         ask_as_the_pages_do(ws, batch_id)
-        seconds: dict[str, list[float]] = {name: [] for name in saves}
+        seconds: dict[str, list[float]] = defaultdict(list)
         for number in range(_ROUNDS):
             for name, save in saves.items():
                 began = time.process_time()
                 save(number)
+                joined(ws)
+                seconds[f"{name}, saved and joined"].append(time.process_time() - began)
                 ask_as_the_pages_do(ws, batch_id)
                 seconds[name].append(time.process_time() - began)
     return seconds
@@ -146,11 +150,11 @@ def main() -> None:
         if given.only != "memory":
             copy = shutil.copytree(store(200_000, 0), Path(scratch, "copy"))
             for name, seconds in pool.submit(one_more_label, copy).result().items():
-                met.append(median(seconds) < TARGET_SECONDS)
-                print(
-                    f"200,000 labels, {name}: median {median(seconds):.2f} s of CPU, most"
-                    f" {max(seconds):.2f} (target under 1: {'met' if met[-1] else 'MISSED'})"
-                )
+                said = f"200,000 labels, {name}: median {median(seconds):.2f} s of CPU"
+                if not name.endswith("joined"):  # That is only a part of the work.
+                    met.append(median(seconds) < TARGET_SECONDS)
+                    said += f" (target under 1: {'met' if met[-1] else 'MISSED'})"
+                print(said)
         for text_bytes, job in product((4000, 40_000), _JOBS) if given.only != "label" else ():
             folder = store(20_000, text_bytes)
             peak = pool.submit(peak_through, job, folder, Path(scratch)).result()

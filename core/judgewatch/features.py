@@ -21,7 +21,7 @@ from judgewatch.runtime.recall import renew_pages, renew_slow_answers
 FEATURES = {
     "runtime": ["recall", "workspace"],
     "cluster": ["status"],
-    "rates": ["browse", "catalog", "rates"],
+    "rates": ["browse", "catalog", "rates", "slices"],
     "causes": ["baselines", "deploys"],
     "detection": ["coverage", "engine", "expected_band"],
     "agreement": ["figures", "items", "label_intake", "labelled"],

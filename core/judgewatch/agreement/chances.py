@@ -18,9 +18,9 @@ from judgewatch.agreement.requests import Item, counterparts
 from judgewatch.agreement.stats.allocation import answer_rates
 from judgewatch.agreement.stats.sampled_share import NO_STRATUM
 from judgewatch.agreement.votes import Tally
-from judgewatch.model.scope import NARROWING
+from judgewatch.model.scope import FILTERED_COLUMNS, Filter
 from judgewatch.model.spot_check import NO_BAND, SpotCheck
-from judgewatch.store.filters import Filter, passing
+from judgewatch.store.filters import passing
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -101,7 +101,7 @@ def frames_of(
     plans: Sequence[Plan],
     policies: Policies,
 ) -> Frames:
-    slim = judged[["monitor", "item_number", "score", "time", "environment", *NARROWING]]
+    slim = judged[["item_number", "score", "time", *FILTERED_COLUMNS]]
     slim = slim.assign(side=sides_of(judged), packed=judged["categories"].fillna(""))
     located = []
     for number, plan in enumerate(plans):
@@ -244,6 +244,5 @@ def _in_frame(batch: SpotCheck, verdicts: pd.DataFrame) -> pd.Series:
     inside = verdicts.time.isna() & (scope.since is None and scope.until is None)
     if batch.first_verdict:
         inside |= verdicts.time.between(batch.first_verdict, batch.last_verdict)
-    wanted = scope.narrowing | {"environment": tuple(batch.environments)}
-    inside &= passing(verdicts, (Filter(*one) for one in wanted.items()))
+    inside &= passing(verdicts, (*scope.narrowing, Filter("environment", batch.environments)))
     return inside

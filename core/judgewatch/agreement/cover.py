@@ -20,10 +20,10 @@ from judgewatch.agreement.stats.label_density import even_blocks, without_routin
 from judgewatch.agreement.stats.sampled_share import Floats
 from judgewatch.agreement.units import BESIDE
 from judgewatch.agreement.weights import Mask
-from judgewatch.model.scope import Scope
+from judgewatch.model.scope import Filter, Scope
 from judgewatch.model.spot_check import SIDES, Side, SpotCheck
 from judgewatch.runtime.workspace import Workspace
-from judgewatch.store.filters import Filter, passing
+from judgewatch.store.filters import passing
 
 Moments = NDArray[np.int64]  # Microseconds since the epoch.
 UNDATED, DATED, END = 0, 1, 2**62  # Undated verdicts come before all others.
@@ -54,6 +54,7 @@ class Cover:
     windows: tuple[Window, ...] = (ALWAYS,)
     # For each side, where its stretches start, and the chance in each of a label from no batch.
     stretches: Mapping[Side, tuple[Moments, Floats]] = field(default_factory=dict)
+    since: int = UNDATED  # No older label stands for traffic.
 
     def weighed(self, labelled: pd.DataFrame) -> tuple[Floats, Mask]:
         """Each unit's chance of any label, and whether it stands for traffic."""
@@ -67,7 +68,7 @@ class Cover:
             chance[its] += (1 - chance[its]) * chances[starts.searchsorted(at[its], "right") - 1]
         for window in self.windows:
             inside |= (at >= window.start) & (at < window.end) & window.lets_in(labelled)
-        return chance, inside & (chance > 0) & is_fair(labelled)
+        return chance, inside & (at >= self.since) & (chance > 0) & is_fair(labelled)
 
 
 def is_fair(labelled: pd.DataFrame) -> Mask:
@@ -93,20 +94,26 @@ def covers_of(
     ws: Workspace, scope: Scope, known: Joined, counted: pd.DataFrame, days: pd.DataFrame
 ) -> dict[str, Cover]:
     """For each monitor that has units among those `counted`. `days` has the scope's counts."""
-    batches = {batch.id: _window_of(batch, scope) for batch in known.batches}
-    windows = {
-        monitor: [batches[name] for name in names]
-        for monitor, names in known.batches_by_monitor.items()
-    }
+    sources = known.batches_by_monitor
     by_monitor = {str(name): rows[is_fair(rows)] for name, rows in counted.groupby("monitor")}
     loose = {name: rows for name, rows in by_monitor.items() if not rows["in_batch"].all()}
     steps = _traffic_by_step(ws, scope, loose, days)
     found = {}
     for monitor in by_monitor:
         spread = _spread(loose[monitor], steps[monitor]) if monitor in loose else Cover(())
-        joined = _joined([*windows.get(monitor, ()), *spread.windows], scope)
-        found[monitor] = replace(spread, windows=joined or (ALWAYS,))
+        own = [batch for batch in known.batches if batch.id in sources.get(monitor, ())]
+        since = max((_countable_since(ws, batch) for batch in own), default=UNDATED)
+        windows = [*(_window_of(batch, scope) for batch in own), *spread.windows]
+        joined = _joined([one._replace(start=max(one.start, since)) for one in windows], scope)
+        found[monitor] = replace(spread, windows=joined or (ALWAYS,), since=since)
     return found
+
+
+def _countable_since(ws: Workspace, batch: SpotCheck) -> int:
+    """After retention, a slice's traffic is unknown, and so are its labels' weights."""
+    drawn = batch.scope.during(batch.first_verdict, None)
+    since = ws.verdicts.countable(drawn).since
+    return moment_of(since) if since and since != drawn.since else UNDATED
 
 
 def _window_of(batch: SpotCheck, asked: Scope) -> Window:
@@ -119,9 +126,9 @@ def _window_of(batch: SpotCheck, asked: Scope) -> Window:
         has_ended = own.until and own.until - last < _DAY and own.until <= batch.created_at
         end = moment_of(own.until) if own.until and has_ended else moment_of(last) + 1
     narrowed = own.narrowing
-    if own.environment != asked.environment:
-        narrowed["environment"] = batch.environments
-    return Window(start, end, frozenset({tuple(Filter(n, v) for n, v in narrowed.items() if v)}))
+    if own.environment != asked.environment and batch.environments:
+        narrowed += (Filter("environment", batch.environments),)
+    return Window(start, end, frozenset({narrowed}))
 
 
 def _joined(windows: list[Window], scope: Scope) -> tuple[Window, ...]:

@@ -17,6 +17,7 @@ from judgewatch.agreement.wording import assumption
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.rates.series import monitor_categories
+from judgewatch.rates.slices import slices
 from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
@@ -36,6 +37,7 @@ def agreement(
     categories: bool = True,
     width: float | None = DEFAULT_WIDTH,
     category: str | None = None,
+    split: str | None = None,
 ) -> list[AgreementRow]:
     """Estimates for each monitor and each of its categories, over the period or split.
 
@@ -44,12 +46,19 @@ def agreement(
     """
     if width is not None and not 0 < width < 1:
         raise UsageError(f"width is {width:g}. Give a fraction: 0.2 is an interval 20 points wide.")
+    if split:
+        each = (
+            replace(row, split=value)
+            for value, part in slices(ws, scope, split).items()
+            for row in agreement(ws, part, by, categories, width, category)
+        )
+        return sorted(each, key=lambda row: (row.monitor, row.category or ""))
     joined(ws)  # A new verdict on a labelled item ends the cached answer.
 
     def rows() -> Iterator[AgreementRow]:
         kinds = monitor_categories(ws)
         study = Study(ws, scope, by, _USED)
-        for monitor, place, reviewed, totals, covers in _slices(study):
+        for monitor, place, reviewed, totals, covers in _parts(study):
             series = MonitorAgreement(
                 study, monitor, reviewed[reviewed["status"] == "counted"], totals
             )
@@ -67,7 +76,7 @@ def agreement(
     return sorted(found, key=lambda row: (row.monitor, row.category or ""))
 
 
-def _slices(
+def _parts(
     study: Study,
 ) -> Iterator[tuple[str, dict[str, Any], pd.DataFrame, pd.DataFrame, Covers | None]]:
     """Each monitor's reviewed units and traffic, in each bucket or version, oldest first."""

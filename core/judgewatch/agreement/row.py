@@ -29,6 +29,7 @@ class AgreementRow:
     category_kind: CategoryKind | None = None
     bucket: datetime | None = None
     judge_version: str | None = None
+    split: str | None = None  # The value of the dimension that the rows are split by.
 
     blocked: float
     allowed: float

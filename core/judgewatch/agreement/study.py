@@ -14,14 +14,14 @@ from judgewatch.agreement.joined import Joined, joined
 from judgewatch.agreement.row import Covers
 from judgewatch.agreement.traffic import TrafficCounter, with_buckets
 from judgewatch.model.calendar import Grain
-from judgewatch.model.scope import FILTERS, NOT_SET, Scope
+from judgewatch.model.scope import FILTERED_COLUMNS, NOT_SET, Scope
 from judgewatch.rates.series import one_sided_monitors
 from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
 
 Split = Literal["day", "week", "judge_version"]
 _OF_A_COVER = (
-    *dict.fromkeys((*FILTERS, *unit.NEEDED)),
+    *dict.fromkeys((*FILTERED_COLUMNS, *unit.NEEDED)),
     *("time", "status", "chance", "drawn", "in_batch", "names_item"),
 )
 

@@ -48,7 +48,7 @@ class TrafficCounter:
 
     def _within(self, window: Window, monitors: Sequence[str]) -> Iterator[pd.DataFrame]:
         scope = self._scope.only(*monitors)
-        by = list(dict.fromkeys([*self._by, *(f.field for one in window.filters for f in one)]))
+        by = list(dict.fromkeys([*self._by, *(f.column for one in window.filters for f in one)]))
         since = scope.since if window.start == UNDATED else time_of(window.start)
         until = scope.until if window.end == END else time_of(window.end)
         periods = [(since, until, 1)]

@@ -64,6 +64,10 @@ _scope_options = options(
     click.option("--environment", multiple=True, help="This environment, or 'all'."),
     click.option("--judge-version", multiple=True, help="Only this judge version."),
     click.option("--generator-model", multiple=True, help="Only this generator model."),
+    click.option("--where", multiple=True, metavar="NAME=VALUE", help="Only this slice; or !=."),
+)
+split_option = click.option(
+    "--split", metavar="NAME", help="One row for each value of a dimension, your own or built in."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
 

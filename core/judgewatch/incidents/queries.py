@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from judgewatch.model.decision import Decision
 from judgewatch.model.incident import Dimension
-from judgewatch.model.scope import Scope
+from judgewatch.model.scope import Filter, Scope
 from judgewatch.store.dialect import Expression, number
-from judgewatch.store.filters import Filter
+from judgewatch.store.filters import as_sql
 from judgewatch.store.tables import verdicts
 from judgewatch.store.verdicts import Select, VerdictStore, in_category
 
@@ -78,5 +78,5 @@ class Candidates:
         if self.categories:
             query = query.where(sa.or_(*map(in_category, self.categories)))
         for name, values in self.where.items():
-            query = query.where(Filter(name, values).sql(verdicts))
+            query = query.where(as_sql(Filter(name, values), verdicts))
         return query

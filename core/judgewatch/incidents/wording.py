@@ -3,6 +3,7 @@
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.handling import Action, Handling
 from judgewatch.model.incident import Incident
+from judgewatch.model.scope import Scope
 
 WITHDRAWN = "With late verdicts or changed settings, it is no longer found."
 
@@ -44,3 +45,9 @@ def action_words(action: Action, calendar: Calendar) -> str:
         "reopen": "reopened it",
     }
     return f"{calendar.say(action.at)}: {action.by} {words[action.verb]}"
+
+
+def unused_filters(scope: Scope) -> str | None:
+    unused = [str(one) for one in scope.narrowing if one.field != "service" or one.excludes]
+    said = f"Incidents are found in all of a monitor's traffic, not only in {'; '.join(unused)}."
+    return said if unused else None

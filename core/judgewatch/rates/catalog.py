@@ -6,13 +6,20 @@ from datetime import datetime, timedelta
 from difflib import get_close_matches
 
 from judgewatch.model.calendar import now
-from judgewatch.model.scope import ALL_ENVIRONMENTS, EVERYTHING, FILTERS, NOT_SET, Scope
+from judgewatch.model.scope import ALL_ENVIRONMENTS, EVERYTHING, FILTER_FIELDS, NOT_SET, Scope
 from judgewatch.model.text import counted
+from judgewatch.model.verdict import OTHER
+from judgewatch.rates.slices import MOST_SLICES, slices, unknown_dimensions
 from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.expired import overlaps
 from judgewatch.store.tables import DECISION_COUNTS
+
+_SLICES_START = (
+    "Retention has removed verdicts up to {}, and its counts have no stage or dimension. Figures"
+    " that are filtered or split by those start after that."
+)
 
 
 @dataclass(frozen=True)
@@ -27,14 +34,14 @@ class Catalog:
 @operation
 def catalog(ws: Workspace) -> Catalog:
     def compute() -> Catalog:
-        counts = ws.verdicts.counts(EVERYTHING, FILTERS)
+        counts = ws.verdicts.counts(EVERYTHING, FILTER_FIELDS)
         first, last = ws.verdicts.time_span(EVERYTHING) or (None, None)
         return Catalog(
             verdicts=int(counts[list(DECISION_COUNTS)].to_numpy().sum()),
             undated=ws.verdicts.undated(EVERYTHING),
             first=first,
             last=last,
-            choices={name: sorted(counts[name].fillna(NOT_SET).unique()) for name in FILTERS},
+            choices={name: sorted(counts[name].fillna(NOT_SET).unique()) for name in FILTER_FIELDS},
         )
 
     return ws.cache.get("catalog", compute, MINUTE)
@@ -46,8 +53,19 @@ def left_out(ws: Workspace, scope: Scope) -> list[str]:
     return list(ws.cache.get(("left_out", scope), lambda: _left_out(ws, scope), MINUTE))
 
 
+@operation
+def notes_on_split(ws: Workspace, scope: Scope, split: str) -> list[str]:
+    parts, notes = list(slices(ws, scope, split).values()), []
+    if len(parts) > MOST_SLICES:
+        notes.append(f"Past its {MOST_SLICES} busiest values, {split} is summed as {OTHER}.")
+    if (span := ws.verdicts.expired.span) and any(ws.verdicts.countable(x) != x for x in parts):
+        notes.append(_SLICES_START.format(_day(ws, span[1])))
+    return notes
+
+
 def _left_out(ws: Workspace, scope: Scope) -> list[str]:
     notes = list(_unknown_monitors(ws, scope.monitor)) if scope.monitor else []
+    notes += unknown_dimensions(ws, scope)
     if not scope.environment:
         counts = ws.verdicts.counts(
             replace(scope, environment=(ALL_ENVIRONMENTS,)), ["environment"]
@@ -79,7 +97,9 @@ def _unknown_monitors(ws: Workspace, names: tuple[str, ...]) -> Iterator[str]:
 def _retention_notes(ws: Workspace, scope: Scope) -> list[str]:
     """What a question about an old period lacks."""
     notes = []
-    if (span := ws.verdicts.expired.span) and overlaps(span, scope):
+    if (span := ws.verdicts.expired.span) and ws.verdicts.countable(scope) != scope:
+        notes.append(_SLICES_START.format(_day(ws, span[1])))
+    elif span and overlaps(span, scope):
         notes.append(
             f"Retention has removed verdicts up to {_day(ws, span[1])}. Rates, incidents and"
             " agreement still count them; lists, exports, new spot checks and whatever reads"

@@ -1,4 +1,4 @@
-"""Lists single verdicts."""
+"""Lists single verdicts, and the values that they have."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,8 @@ import sqlalchemy as sa
 
 from judgewatch.model.scope import Scope
 from judgewatch.store.dialect import Expression
-from judgewatch.store.tables import verdicts
+from judgewatch.store.filters import column_of
+from judgewatch.store.tables import DECISION_COUNTS, ROLLED_BY, verdicts
 from judgewatch.store.verdicts import KEY_COLUMNS, VerdictStore
 
 
@@ -25,6 +26,22 @@ def newest_matching(
 
 def count_matching(store: VerdictStore, scope: Scope, conditions: Sequence[Expression]) -> int:
     return int(store.database.scalar(store.select(scope, sa.func.count()).where(*conditions)))
+
+
+def busiest(
+    store: VerdictStore, scope: Scope, fields: Sequence[str], limit: int
+) -> list[tuple[Any, ...]]:
+    """The commonest values of some fields together, each followed by its number of verdicts."""
+    if set(fields) <= set(ROLLED_BY):  # These also count what retention has removed.
+        counts = store.counts(scope, fields)
+        sizes = counts[list(fields)].assign(size=counts[list(DECISION_COUNTS)].sum(axis=1))
+        top = sizes.sort_values(["size", *fields], ascending=[False, *[True] * len(fields)])[:limit]
+        return list(map(tuple, top.to_numpy(dtype=object, na_value=None)))
+    columns = (column_of(verdicts, name).label(f"f{n}") for n, name in enumerate(fields))
+    keys = list(store.select(scope, *columns).subquery().c)
+    query = sa.select(*keys, sa.func.count().label("size")).group_by(*keys)
+    with store.database.session() as session:
+        return session.tuples(query.order_by(sa.desc("size"), *keys).limit(limit))
 
 
 def with_decision(decisions: Sequence[str]) -> Expression:

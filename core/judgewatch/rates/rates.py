@@ -1,6 +1,6 @@
 """Block rates of each monitor and category."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated
 
@@ -16,6 +16,7 @@ from judgewatch.rates.series import (
     one_sided_monitors,
     series_counts,
 )
+from judgewatch.rates.slices import slices
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.mapping import CategoryKind
@@ -47,6 +48,7 @@ class Rate:
     weighted: bool  # The rates allow for trace sampling; the counts never do.
     partial: bool  # The bucket is unfinished, or the period cuts it.
     in_parts: bool = False
+    split: str | None = None  # The value of the dimension that the rows are split by.
     one_sided: bool = False  # Only one of its answers is understood, so there is no rate.
 
     @property
@@ -68,9 +70,18 @@ class Rate:
 
 @operation(route="rates")
 def rates(
-    ws: Workspace, scope: Scope, by: Grain | None = None, categories: bool = True
+    ws: Workspace,
+    scope: Scope,
+    by: Grain | None = None,
+    categories: bool = True,
+    split: str | None = None,
 ) -> list[Rate]:
     """Block rates for each monitor and each of its categories, over the period or by bucket."""
+    if split:
+        parts = slices(ws, scope, split).items()
+        found = (replace(r, split=n) for n, part in parts for r in rates(ws, part, by, categories))
+        return sorted(found, key=lambda row: (row.monitor, row.category or ""))
+    scope = ws.verdicts.countable(scope)
     count = series_counts if categories else monitor_counts
     counts = items = count(ws, scope, by, folded=False)
     if ws.verdicts.parts.monitors(scope):

@@ -23,11 +23,10 @@ def live_review(ws: Workspace, scope: Scope, week: Week) -> Review:
     calendar = ws.settings.calendar
     labels = weekly_labels(ws, week.start)
     team = set(map(ws.settings.monitor_name, scope.monitor)) or None
-    named = (f"{name.replace('_', ' ')} {', '.join(v)}" for name, v in scope.filters.items())
     review = Review(
         week=week,
         zone=str(calendar.zone),
-        view="; ".join(named) or None,
+        view="; ".join(map(str, scope.filters)) or None,
         made_at=now(),
         sentence="This week has not begun.",
         agenda=[],

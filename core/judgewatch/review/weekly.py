@@ -8,7 +8,7 @@ from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.handling import who
 from judgewatch.model.label import ANONYMOUS
-from judgewatch.model.scope import FILTERS, Scope
+from judgewatch.model.scope import FILTER_FIELDS, Scope
 from judgewatch.model.text import percent
 from judgewatch.model.verdict import stable_id
 from judgewatch.monitors.rate_history import rate_history
@@ -47,7 +47,8 @@ def _view(ws: Workspace, scope: Scope, owner: str | None) -> Scope:
 
 def _key(week: str, scope: Scope, owner: str | None) -> str:
     """Each team closes its own view. An owner's stays the same when it gains a monitor."""
-    return f"{week}/{stable_id(owner, *(sorted(getattr(scope, name)) for name in FILTERS))}"
+    filters = (sorted(getattr(scope, name)) for name in FILTER_FIELDS)
+    return f"{week}/{stable_id(owner, *filters, *sorted(scope.where))}"
 
 
 @operation(route="review")

@@ -14,7 +14,7 @@ from sqlalchemy.sql.visitors import iterate
 
 from judgewatch.model.calendar import Grain, now
 from judgewatch.model.errors import UnavailableError
-from judgewatch.model.scope import ALL_ENVIRONMENTS, Scope
+from judgewatch.model.scope import ALL_ENVIRONMENTS, Filter, Scope
 from judgewatch.model.verdict import FREE_TEXT, pack_categories, unpack_categories
 from judgewatch.settings.schema import Settings
 from judgewatch.store.buckets import bucket_key, bucket_starts
@@ -29,7 +29,7 @@ from judgewatch.store.dialect import (
 )
 from judgewatch.store.engine import Engine, Queries, Query
 from judgewatch.store.expired import each_expired
-from judgewatch.store.filters import Filter, passing
+from judgewatch.store.filters import as_sql, passing
 from judgewatch.store.items import is_superseded
 from judgewatch.store.parts import Parts, corrections, expired_corrections, repeats
 from judgewatch.store.prepare import FURTHEST_AHEAD
@@ -107,6 +107,7 @@ class VerdictStore(VerdictWriter):
 
     def select(self, scope: Scope, *columns: Any) -> Select:
         """Start a query on the verdicts in scope; run it through `database`."""
+        scope = self.countable(scope)
         return (
             sa.select(*(columns or verdicts.c))
             .select_from(verdicts)
@@ -148,7 +149,7 @@ class VerdictStore(VerdictWriter):
         It counts verdicts, or if `folded`, judgings: the parts of each then count once.
         """
         step = math.gcd(grain, SLOT_SECONDS) if isinstance(grain, int) else SLOT_SECONDS
-        tiers = _tiers(by, grain)
+        tiers = _tiers(by, grain) if is_rolled(scope) else ()
         corrections = self.corrections(scope, by, step, tiers) if folded else ()
         rows = sa.union_all(*self._rolled(scope, by, step, tiers), *corrections).subquery()
         return self._summed_by(rows, by, grain)
@@ -174,7 +175,7 @@ class VerdictStore(VerdictWriter):
         old = sa.select(ranked).where(ranked.c.is_old, between(ranked.c.time, scope)).subquery()
         with self.database.session() as session:
             found = [sa.select(Fetched(session.arrow(summed_by_step(old, by, SLOT_SECONDS))))]
-        if self.expired.reach(scope):
+        if self._counts_expired(scope):
             column = expired_counts.c
             was_old = column.superseded_in_version if "judge_version" in by else column.superseded
             found.append(
@@ -197,6 +198,9 @@ class VerdictStore(VerdictWriter):
 
     def time_span(self, scope: Scope) -> tuple[datetime, datetime] | None:
         """The times of the oldest and the newest dated verdict in scope."""
+        if not is_rolled(scope):
+            (ends,) = self.ends(scope)
+            return ends["first"] and (ends["first"].astimezone(UTC), ends["last"].astimezone(UTC))
         if not (days := self._end_slots(scope, (day_rollups, rollups))):
             return None
 
@@ -243,6 +247,9 @@ class VerdictStore(VerdictWriter):
 
     def undated(self, scope: Scope) -> int:
         """How many verdicts that pass the filters have no time."""
+        if not is_rolled(scope):
+            query = self.select(scope.during(None, None), sa.func.count())
+            return int(self.database.scalar(query.where(verdicts.c.time.is_(None))))
         timeless = summed(day_rollups, []).where(day_rollups.c.slot.is_(None))
         rows = self.local.rows(timeless.where(self.filters(day_rollups, scope)))
         return sum(row[name] for row in rows for name in DECISION_COUNTS)
@@ -253,7 +260,7 @@ class VerdictStore(VerdictWriter):
         current = (self.rewrites, self.revision)
         if seen_at[0] != current[0] or not (holds or seen_at == current):
             by_environment = summed(day_rollups, [day_rollups.c.environment])
-            query = by_environment.where(self._production.sql(day_rollups)).limit(1)
+            query = by_environment.where(as_sql(self._production, day_rollups)).limit(1)
             holds = bool(self.local.rows(query))
             self._production_seen_at = (current, holds)
         return holds
@@ -273,13 +280,21 @@ class VerdictStore(VerdictWriter):
             return scope
         return scope.during(min(span[1], scope.until or span[1]), scope.until)
 
+    def countable(self, scope: Scope) -> Scope:
+        """Retention's counts have no stage or dimension, so a filter on those starts after them."""
+        return scope if self._counts_expired(scope) else self.whole(scope)
+
+    def _counts_expired(self, scope: Scope) -> bool:
+        is_kept = all(one.column in expired_counts.c for one in scope.filters)
+        return is_kept and self.expired.reach(scope)
+
     def each(self, scope: Scope, by: Sequence[str], step: int) -> Select:
         """Unsummed `MEASURES`, also of what retention has removed, for a query given to `tally`.
 
         `slot` is in epoch seconds, and may be floored to `step`.
         """
         stored = self._each_stored(scope, by, step)
-        if not self.expired.reach(scope):
+        if not self._counts_expired(scope):
             return stored
         removed = each_expired(scope, by).where(self.filters(expired_counts, scope))
         return sa.select(sa.union_all(stored, removed).subquery())
@@ -303,7 +318,7 @@ class VerdictStore(VerdictWriter):
             ragged = [scope.during(since, until) for since, until in ends if since != until]
         for part in ragged:
             yield self._stored_corrections(part, by, step)
-            if self.expired.reach(part):
+            if self._counts_expired(part):
                 yield expired_corrections(part, by, self.filters(expired_counts, part))
 
     def _stored_corrections(self, scope: Scope, by: Sequence[str], step: int) -> Select:
@@ -360,22 +375,22 @@ class VerdictStore(VerdictWriter):
 
     def filters_of(self, scope: Scope) -> list[Filter]:
         """What a scope's filters mean under the present settings."""
-        wanted = scope.filters
-        if scope.monitor:
-            wanted["monitor"] = tuple(map(self.settings.monitor_name, scope.monitor))
-        if ALL_ENVIRONMENTS in scope.environment:
-            del wanted["environment"]
-        found = [Filter(name, values) for name, values in wanted.items()]
+        renamed = tuple(map(self.settings.monitor_name, scope.monitor))
+        found = [
+            one._replace(values=renamed) if one.field == "monitor" else one
+            for one in scope.filters
+            if not (one.field == "environment" and ALL_ENVIRONMENTS in one.values)
+        ]
         if not scope.environment and self.holds_production():
             found.append(self._production)
         return found
 
     def filters(self, table: sa.FromClause, scope: Scope) -> Expression:
-        return sa.and_(sa.true(), *(one.sql(table) for one in self.filters_of(scope)))
+        return sa.and_(sa.true(), *(as_sql(one, table) for one in self.filters_of(scope)))
 
     def in_scope(self, rows: pd.DataFrame, scope: Scope) -> pd.DataFrame:
         """Of verdicts that have been read, those that `select` would give."""
-        keep = passing(rows, self.filters_of(scope))
+        keep, scope = passing(rows, self.filters_of(scope)), self.countable(scope)
         if scope.since:
             keep &= rows["time"] >= scope.since
         if scope.until:
@@ -384,7 +399,12 @@ class VerdictStore(VerdictWriter):
 
     @property
     def _production(self) -> Filter:
-        return Filter("environment", self.settings.non_production, excludes=True)
+        return Filter("environment", self.settings.non_production, excludes=True, any_case=True)
+
+
+def is_rolled(scope: Scope) -> bool:
+    """Whether the rollups can apply its filters. Otherwise the verdicts themselves are read."""
+    return all(one.column in ROLLED_BY for one in scope.filters)
 
 
 def _tiers(by: Sequence[str], grain: Grain | int | None) -> tuple[sa.Table, ...]:

@@ -10,6 +10,7 @@ from judgewatch.monitors.charts.grid import Panel
 from judgewatch.monitors.rate_history import rate_history
 from judgewatch.monitors.view import SeriesView, monitor_view, monitors_worst_first
 from judgewatch.rates.charts import interval_figure
+from judgewatch_dashboard.categories.slices import slices_part
 from judgewatch_dashboard.widgets.address import choice, link, url_of
 from judgewatch_dashboard.widgets.filters import filter_bar, period_words
 from judgewatch_dashboard.widgets.first_verdict import stop_if_empty
@@ -118,3 +119,4 @@ if whole.rate.not_enforced:
 if whole.rate.weighted:
     notes.append("Rates are weighted for trace sampling; counts are not.")
 st.caption(md(" ".join(notes)))
+slices_part(scope.only(monitor))

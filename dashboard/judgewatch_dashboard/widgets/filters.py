@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 
 import streamlit as st
 
-from judgewatch.model.scope import ALL_ENVIRONMENTS, Scope
+from judgewatch.model.errors import UsageError
+from judgewatch.model.scope import ALL_ENVIRONMENTS, FILTER_FIELDS, Scope
 from judgewatch.rates.catalog import left_out
+from judgewatch.rates.slices import slice_choices
 from judgewatch_dashboard.widgets.address import (
     FILTER_PARAMETERS,
     PERIODS,
@@ -32,12 +35,13 @@ def filter_bar(*, period: bool = True, notes: bool = True) -> Iterator[Scope]:
         with st.popover(
             f"Filters ({len(active)})" if active else "Filters", icon=":material/tune:"
         ):
-            for name in FILTER_PARAMETERS:
+            for name in FILTER_FIELDS:
                 _filter(name, getattr(scope, name))
+            _where(scope)
         if active:
             cleared = dict.fromkeys(FILTER_PARAMETERS.values())
             st.button("Clear filters", type="tertiary", on_click=choose_filters, kwargs=cleared)
-    lines = [f"Only {_title(name).lower()} {', '.join(values)}." for name, values in active.items()]
+    lines = [f"Only {one}." for one in active]
     if lines := lines + (recall(left_out, scope) if notes else []):
         st.caption(md(" ".join(lines)))
 
@@ -66,6 +70,29 @@ def _filter(name: str, chosen: tuple[str, ...]) -> None:
         key=key,
         placeholder="Production" if is_environment else "All",
         on_change=lambda: choose_filters(**{FILTER_PARAMETERS[name]: st.session_state[key]}),
+        width=360,
+    )
+
+
+def _where(scope: Scope) -> None:
+    def chosen() -> None:
+        try:
+            new = replace(scope, where=tuple(st.session_state["_where"]))
+        except UsageError as error:
+            st.toast(md(str(error)))
+        else:
+            choose_filters(**{key: getattr(new, name) for name, key in FILTER_PARAMETERS.items()})
+
+    known = recall(slice_choices).items()
+    offered = [f"{name}={one}" for name, some in known if name not in FILTER_FIELDS for one in some]
+    st.session_state["_where"] = list(dict.fromkeys(scope.where))
+    st.multiselect(
+        "Other dimensions",
+        list(dict.fromkeys([*offered, *scope.where])),
+        key="_where",
+        placeholder="Choose, or type name=value",
+        accept_new_options=True,
+        on_change=chosen,
         width=360,
     )
 

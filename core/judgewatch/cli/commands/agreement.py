@@ -11,11 +11,12 @@ from judgewatch.agreement.items import reviewers
 from judgewatch.agreement.labelled import label_reach
 from judgewatch.agreement.row import AgreementRow
 from judgewatch.agreement.study import Split
-from judgewatch.cli.options import Session, json_option, with_scope
+from judgewatch.cli.options import Session, json_option, split_option, with_scope
 from judgewatch.cli.output import print_json, print_line, print_table, say
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
+from judgewatch.rates.catalog import notes_on_split
 
 _RAW = ["Bad blocked", "Bad allowed", "Good blocked", "Good allowed"]
 _RATES = ["Recall", "Precision", "Good passed", "Kappa"]
@@ -31,14 +32,19 @@ _AMOUNTS = ["True bad rate", "Misses", "False blocks", "Bad unchecked", "Lenienc
     show_default=True,
     help="Say how many more labels would narrow the recall interval to this.",
 )
+@split_option
 @json_option
 @with_scope
-def command(session: Session, scope: Scope, by: Split | None, width: float, as_json: bool) -> None:
+def command(
+    session: Session, scope: Scope, by: Split | None, width: float, split: str | None, as_json: bool
+) -> None:
     """What each monitor catches and misses, estimated from reviewers' labels.
 
     Example: judgewatch agreement --since 2026-03-02 --monitor safety --by week
     """
-    rows = session.client.call(agreement, scope, by, True, width)
+    rows = session.client.call(agreement, scope, by, True, width, None, split)
+    for note in session.client.call(notes_on_split, scope, split) if split else ():
+        say(note)
     reach = session.client.call(label_reach)
     for number, problem in ((reach.unmatched, "unmatched"), (reach.ambiguous, "ambiguous")):
         if number:
@@ -49,7 +55,11 @@ def command(session: Session, scope: Scope, by: Split | None, width: float, as_j
     if not any(row.labelled or row.disputed or row.picked for row in rows):
         print_line("No verdict in this period has a label. Draw some: judgewatch sample --size 60")
         return
-    names = ["Monitor", "Category", *([by.replace("_", " ").capitalize()] if by else [])]
+    names = [
+        "Monitor",
+        "Category",
+        *filter(None, (split, by and by.replace("_", " ").capitalize())),
+    ]
     print_line("Labelled items, then estimates with 95% intervals:")
     print_table([*names, *_RAW, *_RATES], (_series(r, session) + _rates(r) for r in rows), "")
     print_line()
@@ -64,9 +74,9 @@ def command(session: Session, scope: Scope, by: Split | None, width: float, as_j
 
 
 def _series(row: AgreementRow, session: Session) -> list[object]:
-    split = session.calendar.iso(row.bucket) if row.bucket else row.judge_version
+    by = session.calendar.iso(row.bucket) if row.bucket else row.judge_version
     category = f"{row.category} ({row.category_kind})" if row.category else "(all)"
-    return [row.monitor, category, *([split] if split else [])]
+    return [row.monitor, category, *filter(None, (row.split, by))]
 
 
 def _rates(row: AgreementRow) -> list[object]:
@@ -101,6 +111,6 @@ def _print_notes(rows: list[AgreementRow], width: float, calendar: Calendar) -> 
         if not (row.category or row.bucket or row.judge_version):
             notes += [wording.more_labels_words(row, width), wording.left_out_words(row)]
         for note in filter(None, notes):
-            monitors[note][row.monitor] = None
+            monitors[note][f"{row.monitor} ({row.split})" if row.split else row.monitor] = None
     for note, names in monitors.items():
         print_line(f"{', '.join(names)}: {note}")

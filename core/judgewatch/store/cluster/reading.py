@@ -18,7 +18,7 @@ from judgewatch.store.expired import Span, during
 from judgewatch.store.parts import corrections
 from judgewatch.store.rollups import MEASURES, SLOT_SECONDS, measured, summed, summed_by_step
 from judgewatch.store.tables import ROLLED_BY, verdicts
-from judgewatch.store.verdicts import Fetched, Select, VerdictStore
+from judgewatch.store.verdicts import Fetched, Select, VerdictStore, is_rolled
 
 if TYPE_CHECKING:
     from judgewatch.runtime.cache import Cache
@@ -97,7 +97,7 @@ class ClusterReader(VerdictStore):
 
     def _minutes(self, scope: Scope) -> sa.Subquery | None:
         """A short period of whole minutes, cut from whole slots, which many questions share."""
-        if not (scope.since and scope.until):
+        if not (scope.since and scope.until and is_rolled(scope)):
             return None
         start, end = scope.since.timestamp(), scope.until.timestamp()
         slots = range(int(start) // SLOT_SECONDS * SLOT_SECONDS, int(end), SLOT_SECONDS)
@@ -110,7 +110,7 @@ class ClusterReader(VerdictStore):
         return sa.select(rows).where(among).subquery()
 
     def _recent_slot(self, scope: Scope) -> sa.Subquery | None:
-        if not (scope.since and scope.until):
+        if not (scope.since and scope.until and is_rolled(scope)):
             return None
         slot, end = int(scope.since.timestamp()), int(scope.until.timestamp())
         is_slot = not (slot % SLOT_SECONDS or scope.since.microsecond or scope.until.microsecond)
