@@ -7,7 +7,7 @@ from judgewatch.model.verdict import pack_dimensions, unpack_dimensions
 from tests.files.helpers import load, read_verdicts, stored
 from tests.support.traffic import store, verdict
 
-TABLE = "item_id,monitor,decision,Locale,dimension.tenant,cost_usd\n"
+TABLE = "item_id,monitor,decision,Locale,Dimension.TENANT,cost_usd\n"
 TABLE += "1,m,block,de,acme,0.01\n1,m,block,en,,0.01\n"
 
 
@@ -39,7 +39,7 @@ def test_a_file_imported_again_with_a_dimension_counts_once(ws):
     load(ws, "verdicts", TABLE)
     report = load(ws, "verdicts", TABLE, dimensions=("Locale",))
     assert (report.stored, report.replaced, report.files[0].unread_columns) == (0, 2, [])
-    assert {unpack_dimensions(one)["Locale"] for (one,) in stored(ws, "dimensions")} == {"de", "en"}
+    assert {unpack_dimensions(one)["locale"] for (one,) in stored(ws, "dimensions")} == {"de", "en"}
 
 
 def test_an_export_with_too_many_columns_is_refused(ws):

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from playwright.sync_api import expect
 from pytest import approx
 
 from judgewatch.admin.retention.expiry import expiry_steps
@@ -14,6 +15,7 @@ from judgewatch.model.verdict import pack_dimensions
 from judgewatch.rates.catalog import left_out, notes_on_split
 from judgewatch.rates.rates import rates
 from judgewatch.spot_checks.drawing import sample
+from tests.support.browser import visit
 from tests.support.commands import run, run_json
 from tests.support.traffic import HOUR, configure, opened, store, verdict, verdicts
 
@@ -95,3 +97,18 @@ def test_after_retention_a_slice_is_not_counted_from_its_labelled_verdicts(ws, s
     assert "start after that" in " ".join(left_out(ws, german))
     assert sum(row.total for row in rates(ws, Scope(), split="outcome")) == 210
     assert [row.recall for row in agreement(ws, Scope())] == [None]
+
+
+@pytest.mark.one_file
+def test_pages_split_by_a_dimension_and_keep_its_filter(page, serve, data):
+    with opened(data) as ws:
+        store(ws, in_locale("*de*", 98, 2), in_locale("en", 90, 10))
+    visit(page, serve(data, dashboard=True), "categories?split=locale")
+    expect(page.get_by_role("row", name="*de*")).to_contain_text("2 of 100")
+    page.get_by_role("button", name="Filters").click()
+    page.get_by_role("combobox", name="Slice", exact=True).fill("locale!=en")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Only locale other than en.")).to_be_visible()
+    page.keyboard.press("Escape")
+    page.get_by_role("link", name="Verdicts", exact=True).first.click()
+    expect(page.get_by_text("100 verdicts in all data.")).to_be_visible()

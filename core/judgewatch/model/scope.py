@@ -36,6 +36,7 @@ class Filter(NamedTuple):
 
 def field_named(name: str) -> str:
     """The field that `--where` or `--split` means. A built-in one goes before a team's own."""
+    name = name.lower()
     is_field = name in (*BUILT_IN_DIMENSIONS, *FILTER_FIELDS) or name.startswith(DIMENSION_COLUMN)
     return name if is_field else DIMENSION_COLUMN + name
 

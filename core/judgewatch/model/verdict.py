@@ -219,7 +219,7 @@ def pack_categories(categories: Iterable[str]) -> str | None:
 
 def pack_dimensions(dimensions: Mapping[str, str]) -> str | None:
     """Pack names and values into one value, the same whatever their order. Blanks are left out."""
-    cleaned = {clean_name(name): clean_name(value) for name, value in dimensions.items()}
+    cleaned = {clean_name(name).lower(): clean_name(value) for name, value in dimensions.items()}
     pairs = [name + VALUE_MARK + value for name, value in sorted(cleaned.items()) if name and value]
     return CATEGORY_MARK.join(["", *pairs, ""]) if pairs else None
 

@@ -87,7 +87,8 @@ class Settings(Section):
         if len(dimensions) > MOST_DIMENSIONS:
             raise ValueError(f"name at most {MOST_DIMENSIONS}")
         for name in dimensions:
-            if name in BUILT_IN_DIMENSIONS or not name or name != clean_name(name) or "=" in name:
+            is_plain = name and name == clean_name(name) and "=" not in name
+            if name.lower() in BUILT_IN_DIMENSIONS or not is_plain:
                 raise ValueError(f"{name!r} cannot name a dimension of your own; choose another")
         return dimensions
 

@@ -35,9 +35,9 @@ def filter_bar(*, period: bool = True, notes: bool = True) -> Iterator[Scope]:
         with st.popover(
             f"Filters ({len(active)})" if active else "Filters", icon=":material/tune:"
         ):
+            _where(scope)
             for name in FILTER_FIELDS:
                 _filter(name, getattr(scope, name))
-            _where(scope)
         if active:
             cleared = dict.fromkeys(FILTER_PARAMETERS.values())
             st.button("Clear filters", type="tertiary", on_click=choose_filters, kwargs=cleared)
@@ -87,7 +87,7 @@ def _where(scope: Scope) -> None:
     offered = [f"{name}={one}" for name, some in known if name not in FILTER_FIELDS for one in some]
     st.session_state["_where"] = list(dict.fromkeys(scope.where))
     st.multiselect(
-        "Other dimensions",
+        "Slice",
         list(dict.fromkeys([*offered, *scope.where])),
         key="_where",
         placeholder="Choose, or type name=value",

@@ -95,7 +95,8 @@ OF_THE_RESOURCE = attributes_of("resource") | {
 def dimension_keys(keys: Collection[str], settings: Settings) -> list[tuple[str, str]]:
     """The name and the attribute of each dimension among `keys`. Of two, the later wins."""
     mapped = [(name, key) for name, key in settings.dimensions.items() if key in keys]
-    return mapped + [(key[len(_DIMENSION) :], key) for key in keys if key.startswith(_DIMENSION)]
+    own = [(key[len(_DIMENSION) :], key) for key in keys if key.startswith(_DIMENSION)]
+    return [(name.lower(), key) for name, key in mapped + own]
 
 
 def read_dimensions(attributes: dict[str, Any], settings: Settings) -> dict[str, str]:

@@ -22,11 +22,11 @@ _TOO_MANY = CellError(f"it has over {MOST_DIMENSIONS} dimensions", "Leave some o
 
 def dimension_columns(headers: Sequence[str], asked: Sequence[str]) -> dict[str, str]:
     """By a dimension's name, its column. One that was `asked` for has the name that was typed."""
-    typed = {column_key(name): clean_name(name) for name in asked}
+    typed = {column_key(name): clean_name(name).lower() for name in asked}
     found: dict[str, str] = {}
     for header in headers:
         marked = _MARKED.match(header)
-        if name := clean_name(marked[1]) if marked else typed.get(column_key(header)):
+        if name := clean_name(marked[1]).lower() if marked else typed.get(column_key(header)):
             if name in found:
                 raise UsageError(
                     f"{listed([found[name], header])} both hold the dimension {shown(name)}."
@@ -38,7 +38,7 @@ def dimension_columns(headers: Sequence[str], asked: Sequence[str]) -> dict[str,
 
 def check_asked(file: str, headers: Sequence[str], asked: Sequence[str]) -> None:
     for name in asked:
-        if name in BUILT_IN_DIMENSIONS:
+        if name.lower() in BUILT_IN_DIMENSIONS:
             raise UsageError(f"{name} is built in, and is read as it is. Drop its --dimension.")
         if column_key(name) not in map(column_key, headers):
             raise UnsettledError(
