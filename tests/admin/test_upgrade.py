@@ -33,7 +33,8 @@ def test_every_verdict_keeps_its_id_values_and_text_and_the_file_keeps_no_text(o
     before, text = rows_without_text(old), text_of(min(stored_items(old)[0])).encode()
     assert "Upgrading" in run("import", "list", "--data", old).stderr
     assert "Upgrading" not in run("import", "list", "--data", old).stderr
-    assert rows_without_text(old) == [(*r[:-7], None, None, None, *r[-7:]) for r in before]
+    added = [None] * len(NEW_COLUMNS)
+    assert rows_without_text(old) == [(*r[:-7], *added, *r[-7:]) for r in before]
     assert text not in Folder(old).store.read_bytes()
     check_text(old)
 

@@ -52,8 +52,7 @@ def test_upload_settle_store_and_undo(data, serve, page):
     assert served.api("export/labels") == []
 
     visit(page, served, "data_health")
-    page.get_by_test_id("stSelectbox").filter(has_text="Undo an import").locator("input").click()
-    page.get_by_role("option", name="1: v.csv").click()
+    choose(page, "Undo an import", "1: v.csv")
     page.get_by_role("button", name="Undo import 1 and its 2 rows").click()
     expect(page.get_by_text("removed 2 rows")).to_be_visible()
     assert served.api("export/verdicts") == []

@@ -104,7 +104,7 @@ def test_filters_follow_the_user_and_numbers_lead_to_verdicts(data, serve, page)
     served = serve(data, dashboard=True)
     visit(page, served, "categories")
     page.get_by_role("button", name="Filters").click()
-    page.get_by_role("combobox", name="Service").click()
+    page.get_by_role("combobox", name="Service").fill("shop")
     page.get_by_role("option", name="shop").click()
     expect(page.get_by_text("safety blocked 25.0% of 40")).to_be_visible()
     assert "service=shop" in page.url
