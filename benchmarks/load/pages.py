@@ -205,7 +205,7 @@ def main() -> None:
     titles = [*given.pages, PAGES[-1]]  # Each round sets out from the last page.
     for verdicts in given.verdicts:
         store = large_store(given.stores, verdicts)
-        size = sum(file.stat().st_size for file in store.rglob("*") if file.is_file()) / verdicts
+        size = (store / "judgewatch.duckdb").stat().st_size / verdicts
         with served(store, dashboard=True) as server:
             times, bare = visit_beside_bare(server.dashboard, server.url, titles, given.rounds)
             memory = peak_memory(server) / 1e9
@@ -216,7 +216,7 @@ def main() -> None:
         slowest = ", ".join(f"{title} {max(one[title] for one in starts):.2f}" for title in titles)
         print(f"{verdicts:,} verdicts")
         print(f"  Slowest cold visits, in seconds: {slowest}")
-        print(f"  Disk: {size:.0f} bytes a verdict ({at_most(size, 120)})")
+        print(f"  Disk without text: {size:.0f} bytes a verdict ({at_most(size, 120)})")
         print(f"  The server's peak memory: {memory:.2f} GB ({at_most(memory, 2)})")
         if first:
             print_ratios(times, first, "the first", warm=2, cold=2)

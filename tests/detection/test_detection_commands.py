@@ -79,6 +79,7 @@ def test_backtest_shows_that_a_keener_setting_is_sooner(data):
     strict, usual, keen = run_json("backtest", "--data", data, *flags)
     assert [trial["in_force"] for trial in (strict, usual, keen)] == [False, True, False]
     assert keen["incidents"][-1]["detected_at"] < strict["incidents"][-1]["detected_at"]
+    assert len({trial["incidents"][-1]["id"] for trial in (strict, usual, keen)}) == 1
     assert usual["incidents"] == run_json("incidents", "--data", data)
     assert usual["series_weeks"] == pytest.approx(16 / 7)
     assert (

@@ -49,7 +49,8 @@ def backtest(ws: Workspace, scope: Scope, false_alarms: tuple[float, ...] = ()) 
             series_weeks=weeks,
             expected_false_alarms=level * weeks / 100,
             incidents=sorted(
-                as_incidents(ws, scope, found[level]), key=lambda one: one.detected_at
+                as_incidents(ws, scope, found[level], real=found[in_force]),
+                key=lambda one: one.detected_at,
             ),
         )
         for level in levels

@@ -51,12 +51,17 @@ def incidents_as_of(ws: Workspace, scope: Scope, at: AsOf) -> list[Incident]:
 
 
 def as_incidents(
-    ws: Workspace, scope: Scope, findings: Sequence[Finding], complete_at: datetime | None = None
+    ws: Workspace,
+    scope: Scope,
+    findings: Sequence[Finding],
+    complete_at: datetime | None = None,
+    real: Sequence[Finding] = (),
 ) -> list[Incident]:
     """Give findings their ids, apply what was accepted, and keep those in scope.
 
     With `complete_at` they are all that is found at that moment. The ledger then remembers them,
     and withdraws the incidents that are missing. A trial or a look into the past changes nothing.
+    A trial's findings take the ids of the `real` ones that they continue.
     """
     settings, ledger = ws.settings, ws.kept(Ledger)
     wanted = {settings.monitor_name(name) for name in scope.monitor}
@@ -70,7 +75,7 @@ def as_incidents(
         for one in findings
         if not settings.monitor(one.monitor).retired and (not wanted or one.monitor in wanted)
     ]
-    named = ledger.identify(watched, scope, complete_at)
+    named = ledger.identify(watched, scope, complete_at, real)
     listed = []
     for known, finding in named.items():
         is_elsewhere = scope.service and finding.service not in (None, *scope.service)
@@ -150,11 +155,16 @@ class Ledger:
         }
 
     def identify(
-        self, findings: Sequence[Finding], scope: Scope, complete_at: datetime | None
+        self,
+        findings: Sequence[Finding],
+        scope: Scope,
+        complete_at: datetime | None,
+        real: Sequence[Finding],
     ) -> dict[str, Finding]:
         """The findings by id. With `complete_at`, they replace what was known of the scope."""
         with self._ws.state.lock:
             before = self.entries(scope)
+            before |= {k: _entry(one, scope, None) for k, one in self._named(real, before).items()}
             named = self._named(findings, before)
             if complete_at:
                 for known, finding in named.items():
