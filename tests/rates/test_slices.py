@@ -8,6 +8,7 @@ from pytest import approx
 
 from judgewatch.admin.retention.expiry import expiry_steps
 from judgewatch.agreement.figures import agreement
+from judgewatch.bias.findings import bias
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
@@ -15,6 +16,7 @@ from judgewatch.model.verdict import pack_dimensions
 from judgewatch.rates.catalog import left_out, notes_on_split
 from judgewatch.rates.rates import rates
 from judgewatch.spot_checks.drawing import sample
+from tests.bias.judged import graded, judge, label
 from tests.support.browser import visit
 from tests.support.commands import run, run_json
 from tests.support.traffic import HOUR, configure, opened, store, verdict, verdicts
@@ -112,3 +114,19 @@ def test_pages_split_by_a_dimension_and_keep_its_filter(page, serve, data):
     page.keyboard.press("Escape")
     page.get_by_role("link", name="Verdicts", exact=True).first.click()
     expect(page.get_by_text("100 verdicts in all data.")).to_be_visible()
+
+
+def test_a_slice_that_is_all_the_traffic_gives_the_same_bias_and_agreement(ws):
+    own = pack_dimensions({"locale": "de"})
+    for monitor, model, shift in (("judge", "gpt-4o", 2), ("peer", "claude-3", 0)):
+        judge(
+            ws,
+            monitor,
+            graded(n % 8 + shift for n in range(120)),
+            judge_model=model,
+            dimensions=own,
+        )
+    label(ws, [n % 8 < 5 for n in range(90)])
+    for question in (bias, agreement):
+        assert question(ws, Scope(where=("locale=de",))) == question(ws, Scope())
+    assert bias(ws, Scope(where=("judge_model=gpt-4o",))) == bias(ws, Scope(monitor=("judge",)))

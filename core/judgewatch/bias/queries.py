@@ -26,7 +26,7 @@ _v = verdicts.c
 RULING = (
     *("verdict_id", "monitor", "item_id", "trace_id", "span_id", "time", "stage"),
     *("decision", "outcome", "score", "content_hash", "attempt", "pair_order"),
-    *("judge_model", "generator_model", "judge_version", "service", "environment"),
+    *("judge_model", "generator_model", "judge_version", "service", "environment", "dimensions"),
 )
 _TEXTS = ("explanation", "content")
 _SHOWN = tuple(_v[name] for name in (*RULING, *_TEXTS))

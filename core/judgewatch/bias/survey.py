@@ -1,7 +1,7 @@
 """What is read once from a period's verdicts for all monitors, whatever their labels."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -29,7 +29,7 @@ class Survey:
 
 def with_peers(scope: Scope) -> Scope:
     """Filters on the judge must not hide its peers."""
-    return replace(scope, monitor=(), judge_version=(), service=())
+    return scope.without("monitor", "service", "judge_version", "judge_model", "outcome")
 
 
 def survey(ws: Workspace, scope: Scope) -> Survey:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from judgewatch.model.errors import UsageError
 from judgewatch.model.verdict import BUILT_IN_DIMENSIONS, DIMENSION_COLUMN
@@ -101,6 +101,12 @@ class Scope:
     def narrowing(self) -> tuple[Filter, ...]:
         """The filters that keep only a part of a monitor's traffic in an environment."""
         return tuple(one for one in self.filters if one.field not in ("monitor", "environment"))
+
+    def without(self, *fields: str) -> "Scope":
+        """With no filter on these fields."""
+        cleared: dict[str, Any] = {name: () for name in fields if name in FILTER_FIELDS}
+        kept = tuple(text for text in self.where if _condition(text).field not in fields)
+        return replace(self, where=kept, **cleared)
 
     def in_any_environment(self) -> "Scope":
         """With non-production verdicts too, unless it names environments."""

@@ -4,10 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any
 
 from judgewatch.model.errors import UsageError
-from judgewatch.model.scope import EVERYTHING, FILTER_FIELDS, NOT_SET, Scope, field_named
+from judgewatch.model.scope import EVERYTHING, NOT_SET, Scope, field_named
 from judgewatch.model.verdict import BUILT_IN_DIMENSIONS, DIMENSION_COLUMN, OTHER, unpack_dimensions
 from judgewatch.rates.queries import busiest
 from judgewatch.rates.recent import newest_of_all
@@ -34,10 +33,8 @@ def slices(ws: Workspace, scope: Scope, name: str) -> dict[str, Scope]:
 
     values = ws.cache.get(("slices", scope, field), compute, MINUTE)
     # The field's own filters go: beside the new one, any of their values would do.
-    others = [text for text in scope.where if Scope(where=(text,)).filters[0].field != field]
-    cleared: dict[str, Any] = {field: ()} if field in FILTER_FIELDS else {}
-    bare = replace(scope, **cleared)
-    found = {one: replace(bare, where=(*others, f"{field}={one}")) for one in values[:MOST_SLICES]}
+    bare = scope.without(field)
+    found = {v: replace(bare, where=(*bare.where, f"{field}={v}")) for v in values[:MOST_SLICES]}
     if len(values) > MOST_SLICES:
         found.pop(OTHER, None)  # A value of that very name joins the rest.
         rest = (f"{field}!={value}" for value in found)
