@@ -41,14 +41,14 @@ LABEL_COLUMNS = (
 
 @operation
 def count_verdicts_to_export(ws: Workspace, scope: Scope) -> int:
-    counts = ws.verdicts.counts(_everywhere(scope))
+    counts = ws.verdicts.counts(scope.in_any_environment())
     return int(counts[list(DECISION_COUNTS)].to_numpy().sum())
 
 
 @operation
 def export_verdicts(ws: Workspace, scope: Scope) -> pa.RecordBatchReader:
     """In the order of storing, and from every environment unless the scope names some."""
-    scope = _everywhere(scope)
+    scope = scope.in_any_environment()
     if len(names := ws.verdicts.dimension_names(scope, _MOST_DIMENSIONS + 1)) > _MOST_DIMENSIONS:
         raise UsageError(
             f"These verdicts have over {_MOST_DIMENSIONS} different dimensions, and each needs a"
@@ -108,10 +108,6 @@ def export_labels(ws: Workspace, scope: Scope) -> pa.RecordBatchReader:
     schema = _zoned(pa.schema(map(LABEL_SCHEMA.field, LABEL_COLUMNS)), ws)
     rows = [vars(x) for x in with_chances(ws, ws.state.labels.history()) if is_wanted(x)]
     return pa.Table.from_pylist(rows, schema).to_reader(20_000)
-
-
-def _everywhere(scope: Scope) -> Scope:
-    return replace(scope, environment=scope.environment or (ALL_ENVIRONMENTS,))
 
 
 def _zoned(schema: pa.Schema, ws: Workspace) -> pa.Schema:

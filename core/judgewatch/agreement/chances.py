@@ -116,12 +116,12 @@ def frames_of(
             if len(same := [item] if other == monitor else counterparts(item, theirs)) == 1:
                 donors.append((item.number, same[0].number, policy(other) == policy(monitor)))
     return Frames(
-        _typed(located, item=int, plan=int, stratum=int, drawn=bool),
-        _typed(donors, item=int, donor=int, is_own=bool),
+        typed_frame(located, item=int, plan=int, stratum=int, drawn=bool),
+        typed_frame(donors, item=int, donor=int, is_own=bool),
     )
 
 
-def _typed(rows: Sequence[tuple[object, ...]], **types: object) -> pd.DataFrame:
+def typed_frame(rows: Sequence[tuple[object, ...]], **types: object) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(types)).astype(types)
 
 
@@ -150,7 +150,7 @@ def answer_columns(voted: Sequence[Voted], batches: Collection[str]) -> pd.DataF
         )
         for one in voted
     ]
-    return _typed(
+    return typed_frame(
         rows, is_answer=bool, for_all=bool, least=float, stated_chance=float, stated_stratum="str"
     )
 

@@ -94,16 +94,17 @@ def covers_of(
     ws: Workspace, scope: Scope, known: Joined, counted: pd.DataFrame, days: pd.DataFrame
 ) -> dict[str, Cover]:
     """For each monitor that has units among those `counted`. `days` has the scope's counts."""
-    sources = known.batches_by_monitor
+    window_of = {batch.id: _window_of(batch, scope) for batch in known.batches}
+    since_of = {batch.id: _countable_since(ws, batch) for batch in known.batches}
     by_monitor = {str(name): rows[is_fair(rows)] for name, rows in counted.groupby("monitor")}
     loose = {name: rows for name, rows in by_monitor.items() if not rows["in_batch"].all()}
     steps = _traffic_by_step(ws, scope, loose, days)
     found = {}
     for monitor in by_monitor:
         spread = _spread(loose[monitor], steps[monitor]) if monitor in loose else Cover(())
-        own = [batch for batch in known.batches if batch.id in sources.get(monitor, ())]
-        since = max((_countable_since(ws, batch) for batch in own), default=UNDATED)
-        windows = [*(_window_of(batch, scope) for batch in own), *spread.windows]
+        own = known.batches_by_monitor.get(monitor, ())
+        since = max((since_of[name] for name in own), default=UNDATED)
+        windows = [*(window_of[name] for name in own), *spread.windows]
         joined = _joined([one._replace(start=max(one.start, since)) for one in windows], scope)
         found[monitor] = replace(spread, windows=joined or (ALWAYS,), since=since)
     return found

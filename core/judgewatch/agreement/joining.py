@@ -12,7 +12,15 @@ from operator import attrgetter
 import numpy as np
 import pandas as pd
 
-from judgewatch.agreement.chances import Frames, Plan, Voted, answer_columns, frames_of, sides_of
+from judgewatch.agreement.chances import (
+    Frames,
+    Plan,
+    Voted,
+    answer_columns,
+    frames_of,
+    sides_of,
+    typed_frame,
+)
 from judgewatch.agreement.matching import Index, Matches, Met, Policies, StrayLabel, match_labels
 from judgewatch.agreement.queries import oldest_first
 from judgewatch.agreement.requests import Unit, items_in
@@ -108,8 +116,9 @@ def _reach(matches: Matches) -> pd.DataFrame:
         (item.number, item.first.monitor, label.label_id, label.import_id, not label.monitor)
         for item, label in matches.reach
     ]
-    types = {"item_number": int, "monitor": "str", "label_id": "str", "import_id": "str"}
-    return pd.DataFrame(rows, columns=[*types, "for_all"]).astype(types | {"for_all": bool})
+    return typed_frame(
+        rows, item_number=int, monitor="str", label_id="str", import_id="str", for_all=bool
+    )
 
 
 def _with_whole_texts(ws: Workspace, verdicts: pd.DataFrame) -> pd.DataFrame:

@@ -27,13 +27,13 @@ class History:
     rewrites: int  # While this stays the same, labels have only been added.
     stored: list[Label] = field(default_factory=list)  # In the order of storing.
     # By item id, the labels that can answer a draw, oldest first.
-    reviews: dict[str | None, list[Label]] = field(default_factory=dict)
+    reviews: dict[str, list[Label]] = field(default_factory=dict)
 
     def extended(self, new: list[Label]) -> "History":
         reviews = dict(self.reviews)
         for label in new:
-            if label.origin != "picked" and not label.settles:
-                earlier = reviews.get(label.item_id, ()) if label.item_id else ()
+            if label.item_id and label.origin != "picked" and not label.settles:
+                earlier = reviews.get(label.item_id, ())
                 reviews[label.item_id] = sorted([*earlier, label], key=label_time)
         return History(self.rewrites, self.stored + new, reviews)
 

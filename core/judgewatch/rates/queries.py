@@ -6,9 +6,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from judgewatch.model.scope import Scope
+from judgewatch.rates.recent import verdicts_in
 from judgewatch.store.dialect import Expression
 from judgewatch.store.filters import column_of
-from judgewatch.store.tables import DECISION_COUNTS, ROLLED_BY, verdicts
+from judgewatch.store.tables import ROLLED_BY, verdicts
 from judgewatch.store.verdicts import KEY_COLUMNS, VerdictStore
 
 
@@ -34,7 +35,7 @@ def busiest(
     """The commonest values of some fields together, each followed by its number of verdicts."""
     if set(fields) <= set(ROLLED_BY):  # These also count what retention has removed.
         counts = store.counts(scope, fields)
-        sizes = counts[list(fields)].assign(size=counts[list(DECISION_COUNTS)].sum(axis=1))
+        sizes = counts[list(fields)].assign(size=verdicts_in(counts))
         top = sizes.sort_values(["size", *fields], ascending=[False, *[True] * len(fields)])[:limit]
         return list(map(tuple, top.to_numpy(dtype=object, na_value=None)))
     columns = (column_of(verdicts, name).label(f"f{n}") for n, name in enumerate(fields))

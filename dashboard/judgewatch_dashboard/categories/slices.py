@@ -7,7 +7,7 @@ from judgewatch.model.text import percent, percent_range
 from judgewatch.rates.catalog import notes_on_split
 from judgewatch.rates.rates import Rate, rates
 from judgewatch.rates.slices import slice_choices, slices
-from judgewatch_dashboard.widgets.address import FILTER_PARAMETERS, choice, url_of
+from judgewatch_dashboard.widgets.address import choice, filter_parameters, url_of
 from judgewatch_dashboard.widgets.server import recall
 from judgewatch_dashboard.widgets.text import md, md_link, state_badge, table
 
@@ -28,8 +28,7 @@ def slices_part(scope: Scope) -> None:
 
 
 def _row(rate: Rate, part: Scope) -> dict[str, str]:
-    filters = {key: getattr(part, name) for name, key in FILTER_PARAMETERS.items()}
-    filters |= {"monitor": rate.monitor}
+    filters = filter_parameters(part) | {"monitor": rate.monitor}
     del filters["monitors"]
     thin = state_badge("Too little data", alarm=False) if rate.is_thin else ""
     return {

@@ -47,6 +47,11 @@ def current_scope() -> Scope:
     return Scope(since=since, until=until, **filters)
 
 
+def filter_parameters(scope: Scope) -> dict[str, Parameter]:
+    """A scope's filters as a URL holds them."""
+    return {key: getattr(scope, name) for name, key in FILTER_PARAMETERS.items()}
+
+
 def _start_of(period: str) -> datetime:
     """Whole hours or days, the current one included."""
     length = int(period[:-1]) - 1

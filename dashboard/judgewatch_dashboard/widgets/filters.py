@@ -16,6 +16,7 @@ from judgewatch_dashboard.widgets.address import (
     PERIODS,
     choose_filters,
     current_scope,
+    filter_parameters,
 )
 from judgewatch_dashboard.widgets.server import calendar, recall, stored
 from judgewatch_dashboard.widgets.text import md
@@ -81,7 +82,7 @@ def _where(scope: Scope) -> None:
         except UsageError as error:
             st.toast(md(str(error)))
         else:
-            choose_filters(**{key: getattr(new, name) for name, key in FILTER_PARAMETERS.items()})
+            choose_filters(**filter_parameters(new))
 
     known = recall(slice_choices).items()
     offered = [f"{name}={one}" for name, some in known if name not in FILTER_FIELDS for one in some]

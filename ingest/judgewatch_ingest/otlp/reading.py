@@ -17,6 +17,7 @@ from judgewatch_ingest.otlp.fast_path import read_by_column
 from judgewatch_ingest.otlp.outlines import Outline, by_outline
 from judgewatch_ingest.otlp.verdict_columns import VerdictColumns
 from judgewatch_ingest.records import notices, wire
+from judgewatch_ingest.records.fields import OF_THE_RESOURCE, read_dimensions, read_fields
 from judgewatch_ingest.records.record import Record
 from judgewatch_ingest.records.source import Carrier, RecordSource
 from judgewatch_ingest.records.values import UNREADABLE, decode_attributes, decode_text
@@ -85,8 +86,10 @@ def _sources(
     carrier: Carrier = "span" if signal == "traces" else "log"
     for resource in wire.RawRequest.FromString(body).resources:
         attributes = decode_attributes(resource.resource.attributes)
+        defaults = read_fields(OF_THE_RESOURCE, attributes)
+        dimensions = read_dimensions(attributes, settings)
         for scope in resource.scopes:
-            yield RecordSource(scope, carrier, attributes, settings, batch)
+            yield RecordSource(scope, carrier, defaults, dimensions, settings, batch)
 
 
 def _read_group(

@@ -10,8 +10,7 @@ from judgewatch.model.text import clean_name
 from judgewatch.model.verdict import stable_id
 from judgewatch.settings.schema import Settings
 from judgewatch_ingest.records import sampling, wire
-from judgewatch_ingest.records.fields import OF_THE_RESOURCE, read_dimensions, read_fields
-from judgewatch_ingest.records.values import Attributes, decode_attributes, decode_text
+from judgewatch_ingest.records.values import decode_attributes, decode_text
 
 Carrier = Literal["span", "event", "log"]
 
@@ -31,17 +30,18 @@ class RecordSource:
         self,
         body: bytes,
         carrier: Carrier,
-        resource: Attributes,
+        defaults: dict[str, Any],
+        dimensions: dict[str, str],
         settings: Settings,
         batch: Batch,
     ) -> None:
-        """`body` is a ScopeSpans or ScopeLogs."""
+        """`body` is a ScopeSpans or ScopeLogs. Its resource gives `defaults` and `dimensions`."""
         raw = wire.RawScope.FromString(body)
         self.body, self.carrier = body, carrier
         self.records: list[bytes] = raw.records[:]
         self.scope = decode_text(raw.scope.name)
-        self.defaults = read_fields(OF_THE_RESOURCE, resource)
-        self.dimensions = read_dimensions(resource, settings)
+        self.defaults = defaults
+        self.dimensions = dimensions
         self.settings = settings
         self.batch = batch
         self.keeps_content = settings.content.store == "all"
