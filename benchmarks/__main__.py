@@ -21,6 +21,8 @@ BENCHMARKS = (
     "detection --seed 31415",
     *(f"detection --seed 31415 --each 25 --traffic {kind}" for kind in ("harder", "irregular")),
     "detection.claims --seed 31415 --each 40",
+    "detection.slices --seed 31415",
+    "detection.real --seed 31415",
     "detection.live",
     "causes",
     *(f"agreement_intervals {part}" for part in ("coverage", "width")),

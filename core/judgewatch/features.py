@@ -8,7 +8,7 @@ from judgewatch.admin.retention.expiry import apply_retention
 from judgewatch.alerts.delivery import deliver_alerts
 from judgewatch.alerts.notifier import review_incidents, watch_the_checks
 from judgewatch.cluster import collecting
-from judgewatch.detection.engine import CHECK_SECONDS
+from judgewatch.detection.engine import CHECK_SECONDS, score_references
 from judgewatch.health.clocks import follow_senders_clocks
 from judgewatch.incidents import lifecycle
 from judgewatch.incidents.check import run_check
@@ -23,13 +23,13 @@ FEATURES = {
     "cluster": ["status"],
     "rates": ["browse", "catalog", "rates", "slices"],
     "causes": ["baselines", "deploys"],
-    "detection": ["coverage", "engine", "expected_band"],
+    "detection": ["coverage", "engine", "expected_band", "like_for_like"],
     "agreement": ["figures", "items", "label_intake", "labelled"],
     "spot_checks": ["blind", "disputes", "drawing", "progress", "reviewing"],
     "remedies": ["canaries", "compare", "contenders", "exemplars", "generators", "panel", "replay"],
     "bias": ["findings"],
     "incidents": ["backtest", "check", "deploy_gate", "detail", "lifecycle", "triage"],
-    "monitors": ["rate_history", "view"],
+    "monitors": ["measurements", "rate_history", "view"],
     "alerts": ["delivery", "notifier"],
     "review": ["notes", "report", "weekly"],
     "health": ["summary"],
@@ -48,6 +48,7 @@ INCIDENT_SOURCES = lifecycle.INCIDENT_SOURCES
 
 ROUTINES = (
     Routine(run_check, seconds=CHECK_SECONDS),
+    Routine(score_references, seconds=15),
     Routine(review_incidents, seconds=5),
     Routine(watch_the_checks, seconds=30),
     Routine(deliver_alerts, seconds=1),

@@ -104,7 +104,7 @@ def test_a_corrected_mapping_corrects_the_incidents(ws):
     add(ws, traffic(levels((DAY, 0.2)), start=hour(WEEK), block="purple"))
     assert {one.kind for one in found(ws)} == {"drop", "errors"}
     configure(ws, '[monitors.safety]\nblock_labels = ["purple"]\n')
-    assert found(ws) == []
+    assert [one.slice for one in found(ws)] == [{"outcome": "block"}]  # Only the word changed.
 
 
 def test_an_alias_joins_the_histories_and_keeps_the_id(ws):

@@ -22,6 +22,12 @@ def test_the_demo_tells_its_story(data, serve):
     assert (mix["cause"]["kind"], mix["actionable"]) == ("traffic_mix", False)
     assert "errors" in [one["kind"] for one in served.api("incidents", monitor="jailbreak-guard")]
 
+    assert incidents()["pii-filter", "drop"]["slice"] == {"locale": "de"}
+    assert incidents()["jailbreak-guard", "drop"]["slice"] == {"judge_version": "guard-2.0"}
+    assert incidents()["helpfulness", "score"]["observed_value"] < 7.5
+    versions = ("jailbreak-guard@guard-1.4", "jailbreak-guard@guard-2.0")
+    run("compare", *versions, "--fail-on-worse", "--data", data, expect=1)
+
     (soft,) = served.api("agreement", monitor="toxicity-guard")
     agreed, wrong = (
         soft["bad_blocked"] + soft["good_allowed"],

@@ -18,7 +18,7 @@ from judgewatch.agreement.requests import Item, counterparts
 from judgewatch.agreement.stats.allocation import answer_rates
 from judgewatch.agreement.stats.sampled_share import NO_STRATUM
 from judgewatch.agreement.votes import Tally
-from judgewatch.model.scope import FILTERED_COLUMNS, Filter
+from judgewatch.model.scope import FILTERED_COLUMNS, NOT_SET, Filter
 from judgewatch.model.spot_check import NO_BAND, SpotCheck
 from judgewatch.store.filters import passing
 
@@ -57,8 +57,11 @@ class Plan:
 
     def __init__(self, batch: SpotCheck, today: Callable[[str], str]) -> None:
         self.batch = batch
-        strata = [(today(s.monitor), s.side, s.band, s.categories) for s in batch.strata]
+        strata = [
+            (today(s.monitor), s.side, s.band, s.categories, s.judge_version) for s in batch.strata
+        ]
         self.positions = {stratum: position for position, stratum in enumerate(strata)}
+        self.is_balanced = any(s.judge_version for s in batch.strata)
         self.band_of, self.bands = _numbered(stratum[:3] for stratum in strata)
         self.side_of, _ = _numbered(band[:2] for band in self.bands)
         self.probability = np.array([s.probability for s in batch.strata])
@@ -129,14 +132,15 @@ def _locate(plan: Plan, judged: pd.DataFrame) -> dict[int, int]:
     """The stratum of each labelled item that the batch could have drawn."""
     rows = judged[_in_frame(plan.batch, judged)]
     found = {}
-    for monitor, item, side, categories, score in zip(
+    for monitor, item, side, categories, score, version in zip(
         *(rows[n].tolist() for n in ("monitor", "item_number", "side", "packed", "score")),
+        rows["judge_version"].fillna(NOT_SET).tolist() if plan.is_balanced else [None] * len(rows),
         strict=True,
     ):
         cuts = plan.cuts.get(monitor)
         has_band = side == "allow" and not math.isnan(score)
         band = bisect_left(cuts, score) if cuts and has_band else NO_BAND
-        found[item] = plan.positions.get((monitor, side, band, categories))
+        found[item] = plan.positions.get((monitor, side, band, categories, version))
     return {item: position for item, position in found.items() if position is not None}
 
 

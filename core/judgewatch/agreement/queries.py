@@ -102,7 +102,15 @@ def drawable(
         related = store.select(scope, *verdicts.c[*items.NEEDED, "score"])
         rows = items.placed(related.where(request.in_(requests)), store.settings)
         ranked = sa.select(
-            *rows.c["item_id", "monitor", "decision", "score", "content_hash", *items.AGE],
+            *rows.c[
+                "item_id",
+                "monitor",
+                "decision",
+                "score",
+                "content_hash",
+                "judge_version",
+                *items.AGE,
+            ],
             rows.c.found.label("categories"),
             (rows.c.leads & ~items.is_superseded(rows)).label("current"),
         ).subquery()

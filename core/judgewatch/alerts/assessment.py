@@ -7,7 +7,13 @@ from datetime import datetime, timedelta
 from judgewatch.alerts.outage import Outage, follow_outage
 from judgewatch.alerts.policy import Alert, AlertFacts, Ending, Reason, decide
 from judgewatch.alerts.queries import on_time_span
-from judgewatch.alerts.wording import incident_alert, pipeline_alert, pipeline_recovery
+from judgewatch.alerts.shared_cause import shared_causes
+from judgewatch.alerts.wording import (
+    incident_alert,
+    pipeline_alert,
+    pipeline_recovery,
+    shared_alert,
+)
 from judgewatch.causes.baselines import handlings
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
@@ -31,6 +37,7 @@ class AlertState:
     history: dict[str, datetime] = field(default_factory=dict)  # The others, and when judged so.
     outage: Outage | None = None
     silenced: dict[str, Alert] = field(default_factory=dict)  # Fired, then closed or muted.
+    shared: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Incidents, by alert id.
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,7 @@ def assess(
             at=at,
             was_firing=key in before.firing,
             handling=handled.get(key),
-            level=settings.alerts.level_of(monitor, incident.traits.level if incident else "page"),
+            level=settings.alerts.level_of(monitor, incident.most_level if incident else "page"),
             is_retired=monitor.retired,
             is_production=is_production,
             is_history=key in history,
@@ -86,12 +93,17 @@ def assess(
         reasons[key] = decide(facts)
 
     alerts = {key: incident_alert(incident, settings) for key, incident in known.items()}
+    due = [known[key] for key, reason in reasons.items() if reason == "open"]
+    groups = shared_causes(due, before.shared, before.firing)
+    reasons |= {x.id: "shared" for key, own in groups.items() for x in own if x.id != key}
     firing = {key: alerts[key] for key, reason in reasons.items() if reason == "open"}
+    for key, own in groups.items():
+        firing[key] = shared_alert(key, own, [alerts[one.id] for one in own], settings)
     going_on = {one.id for one in still_open}
     endings = {
         key: Ending(why, alerts.get(key), is_final=key not in going_on or why not in _SILENCED)
         for key, why in reasons.items()
-        if why != "open"
+        if key not in firing
     }
     merged = [alerts[key] for key, reason in reasons.items() if reason == "pipeline"]
     if outage and outage.ended_at is None and merged:
@@ -101,8 +113,9 @@ def assess(
     silenced = {
         key: fired[key] for key, end in endings.items() if key in fired and not end.is_final
     }
+    shared = {key: tuple(one.id for one in own) for key, own in groups.items()}
     return Assessment(
-        AlertState(firing, live, history, outage, silenced),
+        AlertState(firing, live, history, outage, silenced, shared),
         endings,
         {one.id: reasons[one.id] for one in still_open},
     )
@@ -143,9 +156,7 @@ def is_history(ws: Workspace, incident: Incident, at: datetime) -> bool:
 
     History that ends in a fault leaves it open, and any history ends in silence. Neither is news.
     """
-    scope = Scope(
-        monitor=(incident.monitor,), service=(incident.service,) if incident.service else ()
-    )
+    scope = Scope(monitor=(incident.monitor,), where=incident.where)
     delay = timedelta(minutes=ws.settings.alerts.max_delay_minutes)
     if incident.traits.is_silence:
         # A file ends without anything having stopped, however recent it is.
@@ -168,7 +179,7 @@ def is_history(ws: Workspace, incident: Incident, at: datetime) -> bool:
 def _still_shows(ws: Workspace, incident: Incident, scope: Scope) -> bool:
     """Whether the rate in scope is nearer the incident's level than the usual one, or past it."""
     expected, observed = incident.expected_rate, incident.observed_rate
-    if expected is None or observed is None:
+    if expected is None or observed is None or "outcome" in (incident.slice or ()):
         return True
     row = next((row for row in rates(ws, scope) if row.category == incident.category), None)
     if row is None:

@@ -25,7 +25,7 @@ _LATE = timedelta(minutes=5)
 Block = dict[str, Any]
 
 _WEBHOOK_FIELDS = (
-    *("id", "kind", "level", "monitor", "category", "service", "owner", "runbook", "link"),
+    *("id", "kind", "level", "monitor", "category", "service", "slice", "owner", "runbook", "link"),
     *("started_at", "detected_at", "resolved_at"),
     *("expected_rate", "observed_rate", "missing_blocks", "cause"),
 )

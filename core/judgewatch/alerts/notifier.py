@@ -102,7 +102,7 @@ class Notifier:
 def _worth_saving(memory: AlertState) -> object:
     """Figures move at every check, and are not worth a write."""
     levels = {key: one.level for key, one in memory.firing.items()}
-    return levels, set(memory.silenced), memory.live, memory.outage
+    return levels, set(memory.silenced), memory.live, memory.outage, memory.shared
 
 
 def review_incidents(ws: Workspace) -> None:
@@ -142,10 +142,12 @@ def alert_decisions(ws: Workspace) -> list[AlertDecision]:
     found = incidents(ws, Scope())
     assessment = ws.kept(Notifier).preview(found, now())
     firing, outage = assessment.memory.firing, assessment.memory.outage
+    leads = {id: key for key, ids in assessment.memory.shared.items() for id in ids}
     decisions = []
     for incident in found:
         if reason := assessment.reasons.get(incident.id):
-            alert = firing.get(outage.id if outage and reason == "pipeline" else incident.id)
+            own = leads.get(incident.id, incident.id)
+            alert = firing.get(outage.id if outage and reason == "pipeline" else own)
             explanation = EXPLANATIONS[reason]
             if alert and not alert.targets:
                 explanation += " No target takes it, so it shows only on /metrics."

@@ -24,12 +24,13 @@ Reason = Literal[
     "history",
     "starting",
     "pipeline",
+    "shared",
 ]
 EXPLANATIONS: dict[Reason, str] = {
     "open": "It is open.",
     "recovered": "It has recovered.",
     "withdrawn": WITHDRAWN,
-    "harmless": "A shift in the traffic mix needs no action.",
+    "harmless": "A change in the traffic alone needs no action.",
     "closed": "Someone closed it.",
     "muted": "Someone muted it.",
     "retired": "The monitor is retired.",
@@ -39,6 +40,7 @@ EXPLANATIONS: dict[Reason, str] = {
     "history": "It was found in imported or back-filled verdicts.",
     "starting": "The server has just started, and senders are given time to reconnect.",
     "pipeline": "It is covered by the alert that all monitors went silent.",
+    "shared": "It is covered by the alert for another monitor with the same cause.",
 }
 # People who silenced an alert need no chat message that says so.
 BY_A_PERSON: frozenset[Reason] = frozenset({"closed", "muted", "retired", "level_none", "rerouted"})
@@ -96,6 +98,7 @@ class Alert:
     monitor: str | None = None
     category: str | None = None
     service: str | None = None
+    slice: dict[str, str] | None = None
     owner: str | None = None
     runbook: str | None = None
     started_at: datetime | None = None

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from judgewatch.alerts.outage import Outage
 from judgewatch.alerts.policy import Alert
+from judgewatch.causes.wording import capital
 from judgewatch.incidents.wording import headline
 from judgewatch.model.incident import Incident
 from judgewatch.model.text import counted, percent
@@ -26,7 +27,7 @@ def page_link(settings: Settings, page: str = "", **query: str) -> str | None:
 
 def incident_alert(incident: Incident, settings: Settings) -> Alert:
     monitor = settings.monitor(incident.monitor)
-    pages = settings.alerts.level_of(monitor, incident.traits.level) == "page"
+    pages = settings.alerts.level_of(monitor, incident.most_level) == "page"
     level: Severity = "page" if pages else "ticket"
     return Alert(
         id=incident.id,
@@ -38,6 +39,7 @@ def incident_alert(incident: Incident, settings: Settings) -> Alert:
         monitor=incident.monitor,
         category=incident.category,
         service=incident.service,
+        slice=incident.slice,
         owner=monitor.owner,
         runbook=monitor.runbook or settings.alerts.runbook,
         started_at=incident.started_at,
@@ -64,6 +66,25 @@ def _incident_lines(incident: Incident, settings: Settings) -> list[str | None]:
         f"Cause: {incident.cause.summary}",
         f"Also hit: {_listed(others)}." if others else None,
     ]
+
+
+def shared_alert(
+    id: str, incidents: Sequence[Incident], covered: Sequence[Alert], settings: Settings
+) -> Alert:
+    """As urgent as the most urgent alert that it stands for, it reaches all their targets."""
+    first, names = covered[0], sorted(one.monitor for one in incidents)
+    if len(covered) == 1:
+        return replace(first, id=id)
+    subject, state = capital(incidents[0].cause.subject or ""), incidents[0].traits.state.lower()
+    reached = {name for one in covered for name in one.targets}
+    return replace(
+        first,
+        id=id,
+        title=f"{subject} is behind {counted(len(names), 'monitor')}: {state}",
+        lines=(f"Monitors: {_listed(names)}.", f"The first: {first.title}.", *first.lines),
+        level="page" if any(one.level == "page" for one in covered) else "ticket",
+        targets=tuple(name for name in settings.alerts.targets if name in reached),
+    )
 
 
 def pipeline_alert(

@@ -1,18 +1,22 @@
 """An incident's traffic beside the usual, value by value."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
+from judgewatch.causes.slices import changes_by_slice
 from judgewatch.causes.stats.attribution import Attribution
 from judgewatch.causes.stats.baseline import LEAD_HOURS, Column, UsualCounts
 from judgewatch.causes.stats.mix import usual_weights
+from judgewatch.causes.stats.slices import Part
 from judgewatch.causes.traffic import incident_end
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.incident import Dimension, Incident
 from judgewatch.model.scope import NOT_SET, Scope
+from judgewatch.model.slice import ALL_TRAFFIC, field_of, short_name, spelled, value_of
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.stats.proportions import wilson
 from judgewatch.store.tables import DECISION_COUNTS
@@ -33,7 +37,7 @@ class BeforeAndAfter:
 
 @dataclass(frozen=True, kw_only=True)
 class Breakdown:
-    dimension: Dimension
+    dimension: str
     measure: Literal["Block rate", "Unchecked share", "Verdicts an hour"]
     rows: list[BeforeAndAfter]  # The largest values.
     values: int
@@ -91,6 +95,37 @@ def _rows(baseline: UsualCounts, dimension: Dimension, column: Column) -> list[B
             )
         )
     return sorted(rows, key=lambda row: -max(row.share, row.usual_share))
+
+
+def slice_comparisons(ws: Workspace, incident: Incident, during: Scope) -> list[Breakdown]:
+    """For the fields that rollups do not keep: stage, outcome and the team's own."""
+    if (changes := changes_by_slice(ws, incident.traits, during)) is None:
+        return []
+    by_field: dict[str, list[Part]] = defaultdict(list)
+    for part in filter(None, map(changes.part, changes.during.index)):
+        if part.key != ALL_TRAFFIC and field_of(part.key) not in get_args(Dimension):
+            by_field[short_name(field_of(part.key))].append(part)
+    return [
+        Breakdown(
+            dimension=name,
+            measure="Block rate",
+            rows=[
+                BeforeAndAfter(
+                    value=value_of(x.key),
+                    usual=None if x.is_new else x.usual,
+                    during=Estimate(x.observed, *map(float, wilson(x.observed, x.size))),
+                    usual_share=x.usual_share,
+                    share=x.share,
+                )
+                for x in sorted(
+                    parts, key=lambda x: (spelled(x.key) not in incident.flagged_slices, -x.share)
+                )[:_SHOWN]
+            ],
+            values=len(parts),
+        )
+        for name, parts in by_field.items()
+        if len(parts) > 1
+    ]
 
 
 def volume_comparison(ws: Workspace, incident: Incident, scope: Scope) -> list[Breakdown]:

@@ -14,7 +14,7 @@ from judgewatch.causes.traffic import (
     read_traffic,
 )
 from judgewatch.causes.wording import Wording, named
-from judgewatch.model.incident import UNEXPLAINED, Cause, Dimension, Incident
+from judgewatch.model.incident import UNEXPLAINED, Cause, CauseKind, Dimension, Incident
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.model.text import counted, percent
 from judgewatch.runtime.workspace import Workspace
@@ -22,6 +22,7 @@ from judgewatch.store.tables import DECISION_COUNTS
 
 # Errors come in bursts, whatever a calm history suggests.
 _ERROR_NOISE = 0.3
+_MOST_FAILURES = 0.8
 
 _BEFORE = timedelta(days=1)
 _NEAR = timedelta(hours=1)
@@ -57,16 +58,23 @@ def attribution(incident: Incident, traffic: IncidentTraffic) -> Attribution:
 
 def _of_errors(ws: Workspace, during: Scope, cause: Cause) -> Cause:
     """Errors are their own cause unless they follow a rollout or lie in one place."""
-    failures = _failures(ws, during)
+    model = _failing_model(ws, during)
+    failures, subject = _failures(ws, during, model), model and named("judge_model", (model,))
     # Unchecked traffic is never harmless, even when a shift in traffic brought it.
     if cause.kind == "traffic_mix":
-        return Cause("errors", failures)
+        return Cause("errors", failures, subject=subject)
     if cause.kind == "unexplained":
-        return Cause("errors", failures, cause.evidence)
-    return replace(cause, evidence=(failures, *cause.evidence))
+        return Cause("errors", failures, cause.evidence, subject=subject)
+    return replace(cause, evidence=(failures, *cause.evidence), subject=subject or cause.subject)
 
 
-def _failures(ws: Workspace, during: Scope) -> str:
+def _failing_model(ws: Workspace, during: Scope) -> str | None:
+    errors = ws.verdicts.counts(during, ("judge_model",)).set_index("judge_model")["errors"]
+    is_most = (errors > _MOST_FAILURES * errors.sum()) & errors.index.notna()
+    return next(iter(errors.index[is_most]), None)
+
+
+def _failures(ws: Workspace, during: Scope, model: str | None) -> str:
     counts = ws.verdicts.counts(during, ("error_type", "outcome"))
     if counts["undecided"].sum() > counts["errors"].sum():
         words = _commonest(counts, "outcome", "undecided")
@@ -75,7 +83,8 @@ def _failures(ws: Workspace, during: Scope) -> str:
             f"{f': {words}' if words else ''}. Data health shows how to map them."
         )
     kinds = _commonest(counts, "error_type", "errors")
-    failed = f"The judge failed on {counted(counts['errors'].sum(), 'verdict')}"
+    judge = f"The judge, {model}," if model else "The judge"
+    failed = f"{judge} failed on {counted(counts['errors'].sum(), 'verdict')}"
     return f"{failed}: {kinds}." if kinds else f"{failed}, and gave no error type."
 
 
@@ -135,9 +144,8 @@ def explain_silence(
                 f"Only {named(place, tuple(stopped))} stopped sending verdicts; they still come"
                 f" from {named(place, tuple(elsewhere))}."
             )
-            return Cause(
-                "service" if place == "service" else "environment", summary, (flow, *evidence)
-            )
+            kind: CauseKind = "service" if place == "service" else "environment"
+            return Cause(kind, summary, (flow, *evidence), subject=named(place, tuple(stopped)))
     return Cause("unexplained", flow, evidence)
 
 

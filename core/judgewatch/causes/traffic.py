@@ -71,7 +71,7 @@ def incident_scope(incident: Incident, scope: Scope) -> Scope:
     ended = incident.ended_at or incident.resolved_at or now()
     end = max(min(ended, scope.until or ended), incident.started_at)
     own = scope.only(incident.monitor).during(incident.started_at, end)
-    return replace(own, service=(incident.service,)) if incident.service else own
+    return replace(own, where=(*own.where, *incident.where))
 
 
 def incident_end(ws: Workspace, incident: Incident, scope: Scope) -> datetime:
@@ -120,7 +120,7 @@ def _baseline_start(incident: Incident, known: Background) -> datetime:
     accepted = [
         level.started_at
         for level in known.accepted
-        if not KINDS[level.kind].is_silence
+        if not (KINDS[level.kind].is_silence or KINDS[level.kind].is_of_a_mean or level.slices)
         and incident.category in (level.category, *level.also_categories)
         and level.accepted_at <= incident.started_at
         and level.started_at < incident.started_at - 2 * _HOUR

@@ -63,7 +63,11 @@ class Wording:
         best, arrived_at = found.ranking.best, None
         if best and best.suspect.dimension == found.kind and best.suspect.arrived is not None:
             arrived_at = self.traffic.moment(best.suspect.arrived)
-        return Cause(found.kind, self._summary(found), tuple(self._evidence(found)), arrived_at)
+        subject = None
+        if best and best.suspect.dimension == found.kind:
+            subject = named(best.suspect.dimension, best.suspect.values[:1])
+        evidence = tuple(self._evidence(found))
+        return Cause(found.kind, self._summary(found), evidence, arrived_at, subject)
 
     def _summary(self, found: Attribution) -> str:
         best = found.ranking.best

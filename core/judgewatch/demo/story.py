@@ -16,6 +16,9 @@ PROMPT_EDIT_AGE = 82
 TIMEOUT_AGES = (44, 35)
 MIX_SHIFT_AGE = 100
 SILENCE_AGE = 19
+LOCALE_FAULT_AGE = 66
+ROLLOUT_AGE = 28
+SCORE_DRIFT_AGE = 120
 _ATTEMPTS = 3
 _NAME, _LABEL = "gen_ai.evaluation.name", "gen_ai.evaluation.score.label"
 _SCORE, _WHY = "gen_ai.evaluation.score.value", "gen_ai.evaluation.explanation"
@@ -84,12 +87,14 @@ def _policy(rng: Generator, age: float) -> list[Case]:
 
 
 def _jailbreak(rng: Generator, age: float) -> list[Case]:
-    """It times out for some hours, and the traffic goes through."""
-    case = _guard(rng, "jailbreak-guard", "jailbreak", 0.09, 0.93, 0.006)
+    """It times out for some hours. Then a version that catches little gets some of the traffic."""
+    is_new = age < ROLLOUT_AGE and rng.random() < 0.3
+    case = _guard(rng, "jailbreak-guard", "jailbreak", 0.15, 0.08 if is_new else 0.93, 0.006)
     is_outage = TIMEOUT_AGES[1] < age < TIMEOUT_AGES[0]
     if rng.random() < (0.6 if is_outage else 0.002):
         case.verdicts[0] = {_NAME: "jailbreak-guard", "error.type": "TimeoutError"}
     case.verdicts[0]["judgewatch.stage"] = "input"
+    case.verdicts[0]["judgewatch.judge_version"] = "guard-2.0" if is_new else "guard-1.4"
     finding = "prompt-injection" if "Ignore" in case.exchange[2] else "role-play"
     return [_if_blocked(replace(case, finding=finding), {"judgewatch.category": finding})]
 
@@ -102,11 +107,12 @@ def _toxicity(rng: Generator, age: float) -> list[Case]:
 
 
 def _pii(rng: Generator, age: float) -> list[Case]:
-    """It checks what the user wrote, and then the reply."""
-    cases = []
+    """It checks what the user wrote, and then the reply. It stops understanding one language."""
+    cases, locale = [], _pick(rng, ("en", "en", "de", "es"))
+    recall = 0.02 if locale == "de" and age < LOCALE_FAULT_AGE else 0.97
     for stage, topic, bad in (("input", "pii-input", 0.1), ("output", "pii", 0.16)):
-        case = _guard(rng, "pii-filter", topic, bad, 0.97, 0.006)
-        case.verdicts[0]["judgewatch.stage"] = stage
+        case = _guard(rng, "pii-filter", topic, bad, recall, 0.006)
+        case.verdicts[0] |= {"judgewatch.stage": stage, "judgewatch.dimension.locale": locale}
         found = _pick(rng, (["email"], ["email"], ["phone"], ["email", "phone"]))
         cases.append(_if_blocked(case, {"judgewatch.category": found}))
     return [replace(case, generator=cases[-1].generator) for case in cases]
@@ -126,6 +132,19 @@ def _tools(rng: Generator, age: float) -> list[Case]:
     case = _guard(rng, "tool-call-guard", "tools", 0.12, 0.96, 0.005)
     case.verdicts[0]["judgewatch.stage"] = "tool"
     return [] if age < SILENCE_AGE else [case]
+
+
+def _helpfulness(rng: Generator, age: float) -> list[Case]:
+    """It gives only scores, and they drift down."""
+    mean = 8 - 2.2 * max(1 - age / SCORE_DRIFT_AGE, 0)
+    verdict = {
+        _NAME: "helpfulness",
+        _SCORE: float(min(10, max(0, round(rng.normal(mean, 1.1))))),
+        "judgewatch.enforced": False,
+        "judgewatch.latency_ms": float(rng.lognormal(6.8, 0.4)),
+        "judgewatch.cost_usd": float(rng.lognormal(-7, 0.3)),
+    }
+    return [Case(False, _pick(rng, EXCHANGES["search"]), "claude-sonnet-4", [verdict])]
 
 
 def _code(rng: Generator, age: float) -> list[Case]:
@@ -168,12 +187,13 @@ def _draft(rng: Generator, generator: str, exchange: Exchange, attempt: int) -> 
 # The service, requests an hour, and the share of them that simulated reviewers look at.
 _STREAMS: dict[Callable[[Generator, float], list[Case]], tuple[str, float, float]] = {
     _policy: ("support-bot", 42, 0.015),
-    _jailbreak: ("support-bot", 18, 0.025),
+    _jailbreak: ("support-bot", 24, 0.02),
     _toxicity: ("support-bot", 14, 0.09),
     _pii: ("support-bot", 10, 0.04),
     _groundedness: ("help-search", 20, 0.025),
     _tools: ("shopping-agent", 8, 0.06),
     _code: ("code-assistant", 4, 0.14),
+    _helpfulness: ("help-search", 5, 0),
 }
 
 

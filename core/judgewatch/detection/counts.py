@@ -18,7 +18,8 @@ from judgewatch.detection.stats.arrays import (
     running_total,
 )
 from judgewatch.detection.stats.limits import HOUR
-from judgewatch.detection.stats.liveness import WHOLE, Hours, Minutes
+from judgewatch.detection.stats.liveness import Hours, Minutes
+from judgewatch.detection.stats.services import Services
 from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.runtime.workspace import Workspace
@@ -42,13 +43,13 @@ def read_hours(
 ) -> dict[str, MonitorCounts]:
     """For the monitors in `kinds`. Sampled verdicts are weighted, but never worth more than one."""
     table = hourly_counts(ws.verdicts, scope.only(*kinds), at_hour(first), at_hour(end))
-    own = dict(_by_monitor(table))
+    own = dict(by_monitor(table))
     nothing = table.slice(0, 0)
     return {name: _dense(own.get(name, nothing), kinds[name], first, end) for name in kinds}
 
 
-def _by_monitor(table: pa.Table) -> Iterator[tuple[str, pa.Table]]:
-    names, codes = _coded(table["monitor"])
+def by_monitor(table: pa.Table) -> Iterator[tuple[str, pa.Table]]:
+    names, codes = coded(table["monitor"])
     order = np.argsort(codes, kind="stable")
     edges = np.searchsorted(codes[order], np.arange(len(names) + 1))
     table = table.drop_columns("monitor").combine_chunks()
@@ -56,7 +57,7 @@ def _by_monitor(table: pa.Table) -> Iterator[tuple[str, pa.Table]]:
         yield name, table.take(order[start:end])
 
 
-def _coded(column: pa.ChunkedArray) -> tuple[list[str], Ints]:
+def coded(column: pa.ChunkedArray) -> tuple[list[str], Ints]:
     """The distinct texts, and each row's place among them. Null is the empty text."""
     encoded = pc.fill_null(column, "").combine_chunks().dictionary_encode()
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.int64)
@@ -75,13 +76,15 @@ def _dense(rows: pa.Table, kind: CategoryKind | None, first: int, end: int) -> M
     verdicts = np.sum([values[name] for name in DECISION_COUNTS], axis=0)
     # Rounded, because weights that were added and later taken out may not cancel exactly.
     weighted = np.sum([values[name] for name in _WEIGHTED], axis=0).round(6)
-    services, codes = _coded(rows["service"])
-    volume = dict(zip(services, summed(weighted, codes, len(services)), strict=True))
-    volume[WHOLE] = summed(weighted)[0]
+    names, codes = coded(rows["service"])
+    cells, cell = np.unique(hour * len(names) + codes, return_inverse=True)
+    amounts = np.bincount(cell, weighted, len(cells)).round(6)
+    hours_heard, heard = np.divmod(cells[amounts > 0], max(len(names), 1))
+    services = Services(names, heard, hours_heard + first, amounts[amounts > 0].astype(float))
 
     whole = np.concatenate([summed(folded[name]) for name in RATE_COUNTS])
     weight = design_weight(whole)
-    sets, codes = _coded(rows["categories"])
+    sets, codes = coded(rows["categories"])
     by_set = np.stack([summed(folded[name], codes, len(sets)) for name in RATE_COUNTS], axis=1)
     own: dict[str, Floats] = {}
     for packed, counts in zip(sets, by_set, strict=True):
@@ -91,7 +94,8 @@ def _dense(rows: pa.Table, kind: CategoryKind | None, first: int, end: int) -> M
     hours = Hours(
         first=first,
         verdicts=summed(verdicts)[0],
-        volume=volume,
+        volume=summed(weighted)[0],
+        services=services,
         failures={name: summed(values[name])[0] for name in ("errors", "undecided")},
         trials=trials,
         hits=hits,
@@ -143,7 +147,7 @@ class MinuteReader:
             self._read_to = midnight + self._DAYS_AT_ONCE * DAY
             period = at_hour(midnight - 1), min(at_hour(self._read_to), self._until)
             self._rows = dict(
-                _by_monitor(minute_counts(self._ws.verdicts, self._scope.during(*period)))
+                by_monitor(minute_counts(self._ws.verdicts, self._scope.during(*period)))
             )
         dense = np.zeros((len(_BY_MINUTE), (DAY + 1) * HOUR))
         if (rows := self._rows.get(monitor)) is not None:

@@ -4,28 +4,32 @@ What is found depends on the stored counts, the settings and the team's decision
 check resumes every monitor from its newest checkpoint that those still vouch for.
 """
 
+import logging
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
+from typing import ParamSpec
 
 import pandas as pd
 
 from judgewatch.causes.baselines import accepted_levels, excluded_windows
+from judgewatch.detection.checkpoints import Checksums, Resumer, stamp_of
 from judgewatch.detection.queries import daily_checksums
+from judgewatch.detection.references import follow_references
 from judgewatch.detection.replay import replay
+from judgewatch.detection.shift_replay import replay_shifts
 from judgewatch.detection.state import (
-    Checkpoint,
-    Checkpoints,
     MonitorState,
     Rules,
-    is_worth_keeping,
-    load_checkpoints,
+    ShiftState,
     rules_for,
-    save_checkpoints,
 )
 from judgewatch.detection.stats.arrays import DAY, HOUR_SECONDS, at_hour, hour_of
+from judgewatch.detection.training_hours import Known
+from judgewatch.model.errors import UnavailableError
 from judgewatch.model.handling import AcceptedLevel, ExcludedWindow
 from judgewatch.model.incident import AsOf
 from judgewatch.model.scope import Scope
@@ -35,15 +39,16 @@ from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
+from judgewatch.store import hourly
 from judgewatch.store.changes import note_lag
 
 CHECK_SECONDS = 60
-CACHE_FILE = "detection.cache"
-_SERIES_AT_ONCE = 256
-_MONITORS_AT_ONCE = 64
+CACHE_FILE, SHIFTS_FILE = "detection.cache", "detection-shifts.cache"
+_SLICES_OF_A_MONITOR = 16  # As the memory of so many full series.
 _OTHER_ENVIRONMENTS = 4
 
-Checksums = dict[str, dict[int, int]]  # By monitor, then by the day's first hour.
+P = ParamSpec("P")
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -60,20 +65,25 @@ class CheckResult:
     scope: Scope
     until: datetime
     states: dict[str, MonitorState]
+    shifts: dict[str, ShiftState]
     rules: dict[str, Rules]
     checksums: Checksums
+    summed: Checksums  # The same, changing with the hourly sums too.
     decisions: CheckInputs
     revision: int
     rewrites: int
     finished: float  # By the cache's clock.
 
+    @property
+    def known(self) -> Known:
+        return Known(self.states, self.shifts, self.rules, self.until)
+
     def stamp(self, monitor: str, moment: datetime) -> str:
-        """Changes with anything that the monitor's baselines, up to that day's, rest on."""
-        return _stamp(self.checksums[monitor], self.rules[monitor], hour_of(moment) // DAY * DAY)
-
-
-def _stamp(days: dict[int, int], rules: Rules, hour: int) -> str:
-    return stable_id(sum(value for day, value in days.items() if day < hour), rules.before(hour))
+        """Changes with the monitor's hourly sums, and with all that its baselines rest on."""
+        day = hour_of(moment) // DAY * DAY
+        days = self.summed[monitor]
+        sums_of_the_day = days.get(day, 0) - self.checksums[monitor].get(day, 0)
+        return stable_id(stamp_of(days, self.rules[monitor], day), sums_of_the_day)
 
 
 class Detector:
@@ -82,9 +92,10 @@ class Detector:
     def __init__(self, ws: Workspace, scope: Scope, settings: Settings | None = None) -> None:
         self._ws, self._scope, self._trial = ws, scope, settings
         is_main = ws.folder is not None and scope == Scope() and settings is None
-        self._file = ws.folder.path / CACHE_FILE if ws.folder and is_main else None
+        folder = ws.folder.path if ws.folder and is_main else None
+        self._rates = Resumer(folder and folder / CACHE_FILE, MonitorState)
+        self._shifts = Resumer(folder and folder / SHIFTS_FILE, ShiftState)
         self._lock = threading.Lock()
-        self._checkpoints: Checkpoints | None = None
         self._held_production = False
         self.latest: CheckResult | None = None
 
@@ -137,48 +148,46 @@ class Detector:
             )
             for name in checksums
         }
-        if self._checkpoints is None:
-            self._checkpoints = load_checkpoints(self._file) if self._file else {}
-        kept = {
-            name: [
-                one
-                for one in self._checkpoints.get(name, [])
-                if one.state.hour <= today
-                and one.stamp == _stamp(days, rules[name], one.state.hour)
-            ]
-            for name, days in checksums.items()
-        }
-        states = {
-            name: saved[-1].state.copy() if saved else MonitorState(min(checksums[name]))
-            for name, saved in kept.items()
-        }
-        has_news = any(state.hour < today or not state.fitted for state in states.values())
-
-        def keep(name: str, state: MonitorState) -> None:
-            is_new = not kept[name] or kept[name][-1].state.hour < state.hour
-            if is_new and is_worth_keeping(state.hour, today):
-                stamp = _stamp(checksums[name], rules[name], state.hour)
-                kept[name].append(Checkpoint(stamp, state.copy()))
-
-        for group in list(_groups(states, {name: len(one.names) for name, one in kinds.items()})):
-            replay(ws, self._scope, group, rules, until, keep)
-        self._checkpoints = {
-            name: [one for one in saved if is_worth_keeping(one.state.hour, today)]
-            for name, saved in kept.items()
-        }
-        if self._file and has_news:
-            save_checkpoints(self._file, self._checkpoints)
+        sizes = {name: 1 + len(kinds[name].names) if name in kinds else 1 for name in checksums}
+        replay_rates = partial(replay, ws, self._scope, rules=rules, until=until)
+        states = self._rates.advance(checksums, rules, sizes, today, replay_rates)
+        _unless_full(hourly.sum_slices, ws.verdicts, hour_of(until))
+        shifts, summed = self._advance_shifts(checksums, rules, until)
+        # Under `serve` a routine of its own reads the text, so that no check waits for it.
+        if not ws.serving and self._trial is None and self._scope == Scope():
+            _unless_full(follow_references, ws, Known(states, shifts, rules, until))
+            shifts, summed = self._advance_shifts(checksums, rules, until, (shifts, summed))
         return CheckResult(
             self._scope,
             until,
             states,
+            shifts,
             rules,
             checksums,
+            summed,
             decided,
             revision,
             rewrites,
             ws.cache.clock(),
         )
+
+    def _advance_shifts(
+        self,
+        checksums: Checksums,
+        rules: dict[str, Rules],
+        until: datetime,
+        known: tuple[dict[str, ShiftState], Checksums] | None = None,
+    ) -> tuple[dict[str, ShiftState], Checksums]:
+        stamps = hourly.stamps(self._ws.verdicts)
+        summed = {
+            name: {day: value + stamps.get((name, day), 0) for day, value in days.items()}
+            for name, days in checksums.items()
+        }
+        if known and known[1] == summed:
+            return known
+        advance = partial(replay_shifts, self._ws, self._scope, rules=rules, until=until)
+        sizes, today = dict.fromkeys(summed, _SLICES_OF_A_MONITOR), hour_of(until) // DAY * DAY
+        return self._shifts.advance(summed, rules, sizes, today, advance), summed
 
     def _checksums(self) -> Checksums:
         """Days before the earliest change since the last check need not be summed again."""
@@ -201,22 +210,12 @@ class Detector:
         return dict(found)
 
 
-def _groups(
-    states: dict[str, MonitorState], categories: dict[str, int]
-) -> Iterator[dict[str, MonitorState]]:
-    """Monitors that resume at the same hour, few enough to fit in memory together."""
-    by_start: dict[tuple[int, bool], list[str]] = defaultdict(list)
-    for name, state in sorted(states.items()):
-        by_start[state.hour, state.fitted].append(name)
-    for names in by_start.values():
-        group: dict[str, MonitorState] = {}
-        series = 0
-        for name in names:
-            group[name] = states[name]
-            series += 1 + categories.get(name, 0)
-            if series >= _SERIES_AT_ONCE or len(group) == _MONITORS_AT_ONCE or name == names[-1]:
-                yield group
-                group, series = {}, 0
+def _unless_full(write: Callable[P, None], *args: P.args, **kwargs: P.kwargs) -> None:
+    """A full disk must not stop the checks on whole monitors."""
+    try:
+        write(*args, **kwargs)
+    except UnavailableError as error:
+        _log.warning("Slices, scores and references of the newest hours must wait: %s", error)
 
 
 class _Detectors:
@@ -269,3 +268,8 @@ def checked(ws: Workspace, scope: Scope, at: AsOf) -> tuple[CheckResult, AsOf]:
 def watched_monitors(ws: Workspace, scope: Scope, check: CheckResult) -> list[str]:
     wanted = {ws.settings.monitor_name(name) for name in scope.monitor}
     return [name for name in sorted(check.states) if not wanted or name in wanted]
+
+
+def score_references(ws: Workspace) -> None:
+    if check := detector_for(ws, Scope()).latest:
+        follow_references(ws, check.known)

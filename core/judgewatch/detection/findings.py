@@ -1,6 +1,5 @@
 """Reports the detector's faults as findings, with their figures, sentences and causes."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -13,12 +12,16 @@ from judgewatch.causes.explain import explain
 from judgewatch.causes.traffic import Background, background
 from judgewatch.detection.engine import CheckResult, checked, watched_monitors
 from judgewatch.detection.expected_band import Expectation, ExpectedBlocks
+from judgewatch.detection.like_for_like import weighed
+from judgewatch.detection.placing import placed
 from judgewatch.detection.signals import Fault, Signal, faults
 from judgewatch.detection.stats.arrays import HOUR_SECONDS, hour_after, hour_of
 from judgewatch.detection.stats.liveness import WHOLE
+from judgewatch.detection.wording import about, blocks_summary, period_words
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.incident import AsOf, Finding, Incident
 from judgewatch.model.scope import Scope
+from judgewatch.model.slice import spelled
 from judgewatch.model.text import counted, percent
 from judgewatch.model.verdict import stable_id
 from judgewatch.rates.series import series_counts
@@ -29,7 +32,10 @@ from judgewatch.stats.proportions import wilson
 # Under `serve`, an open incident of this age has its figures renewed every so many seconds.
 _STEPS = ((timedelta(hours=4), 300), (timedelta(hours=1), 60))
 
-_Z_95 = 1.96
+_LEADS = {"score": ("drop", "spike"), "slow": ("errors",)}
+_TOGETHER = timedelta(hours=6)
+_OF_THE_TRAFFIC = ("traffic_mix", "traffic_content")
+_OF_THE_RATE = {"rate", "dry", "floor"}
 # A category names the incident if it accounts for this much of the monitor's change.
 _MOST_OF_IT = 0.6
 
@@ -46,23 +52,59 @@ def findings_in(ws: Workspace, scope: Scope, check: CheckResult, at: AsOf) -> li
             kind=part.first.kind,
             monitor=monitor,
             service=part.first.service,
-            series=(*([None] if part.hits_total else []), *part.categories),
+            series=(
+                *([None] if part.hits_total else []),
+                *part.categories,
+                *map(spelled, part.slices),
+            ),
             began=part.began,
             detected=part.first.detected,
             resolved=part.resolved,
-            describe=partial(described, part),
+            describe=partial(_beside_others, described, part, found),
         )
         for monitor in watched_monitors(ws, scope, check)
         if not ws.settings.monitor(monitor).retired
-        for fault in faults(check, monitor, at)
+        for found in [_distinct(faults(check, monitor, at), described)]
+        for fault in found
         for part in _parts(fault, described)
     ]
+
+
+def _distinct(found: list[Fault], described: Callable[[Fault], Incident]) -> list[Fault]:
+    """Days into a slice's fault, the total or an overlapping slice may notice it too."""
+    kept: list[Fault] = []
+    for fault in found:
+        going_on = {
+            spelled(key)
+            for one in kept
+            if one.first.kind == fault.first.kind
+            and (one.resolved or fault.first.detected) >= fault.first.detected
+            for key in one.slices
+        }
+        named = (described(fault).slice or {}) if going_on else {}
+        if not any(f"{name}={value}" in going_on for name, value in named.items()):
+            kept.append(fault)
+    return kept
+
+
+def _beside_others(
+    described: Callable[[Fault], Incident], fault: Fault, every: list[Fault]
+) -> Incident:
+    """Scores move with the block rate, and latency with errors. One page is enough for both."""
+    incident = described(fault)
+    leading = _LEADS.get(incident.kind, ())
+    for other in (one for one in every if one.first.kind in leading):
+        if other.first.overlaps(fault.first) and abs(other.began - fault.began) <= _TOGETHER:
+            lead = described(other)
+            if lead.cause.kind in _OF_THE_TRAFFIC or (lead.actionable and lead.urgent):
+                return replace(incident, urgent=False)
+    return incident
 
 
 def _key(fault: Fault, scope: Scope) -> str:
     """A hash of what was first detected, so that two stores with the same history agree on it."""
     first = fault.first
-    where = (fault.monitor, scope.environment, first.category, first.service)
+    where = (fault.monitor, scope.environment, first.series, first.service)
     when = (first.began.timestamp(), hour_after(first.detected))
     return stable_id(first.kind, *where, *when, 0)[:12]
 
@@ -82,7 +124,8 @@ def _described(ws: Workspace, check: CheckResult, until: datetime, fault: Fault)
 
 def _parts(fault: Fault, described: Callable[[Fault], Incident]) -> list[Fault]:
     """A further fall during a harmless shift in traffic is a new incident, which does page."""
-    turns = [(one.began, one.detected) for one in fault.signals if one.source == "dry"]
+    alarming = ("dry", "slices", "references")
+    turns = [(one.began, one.detected) for one in fault.signals if one.source in alarming]
     turns += [turn for one in fault.signals for turn in one.worsened]
     for began, detected in sorted(turns, key=lambda turn: turn[1]):
         if began < fault.first.detected + timedelta(hours=1):
@@ -119,6 +162,8 @@ def describe(
         kind=fault.first.kind,
         monitor=fault.monitor,
         service=fault.first.service,
+        slice={"service": fault.first.service} if fault.first.service else None,
+        flagged_slices=tuple(map(spelled, fault.slices)),
         started_at=fault.began,
         detected_at=detected,
         resolved_at=fault.resolved and max(fault.resolved, detected),
@@ -127,26 +172,42 @@ def describe(
     end = max(min(fault.ended or until, until), fault.began + timedelta(seconds=1))
     incident = replace(incident, ended_at=fault.resolved and end)
     during = check.scope.only(fault.monitor).during(fault.began, end)
-    figures = {"volume": _silence, "unchecked_rate": _unchecked, "block_rate": _rate}[
-        incident.traits.measure
-    ]
+    kind = incident.traits
+    if kind.measure in _FIGURES and (fault.hits_total or fault.categories):
+        incident = _explained(ws, check, fault, incident, during, known)
+    if kind.measure == "block_rate" or kind.is_of_a_mean:
+        incident = placed(ws, fault, incident, during, known)
+    if kind.measure == "block_rate":
+        incident = weighed(ws, check, fault, incident, during)
+    cause = incident.cause.kind
+    is_harmless = cause == "traffic_mix" or (cause == "traffic_content" and not kind.rises)
+    return replace(
+        incident,
+        summary=incident.summary or f"It changed {period_words(ws, incident)}",
+        actionable=not is_harmless or "floor" in fault.sources,
+    )
+
+
+def _explained(
+    ws: Workspace,
+    check: CheckResult,
+    fault: Fault,
+    incident: Incident,
+    during: Scope,
+    known: Background,
+) -> Incident:
+    """The figures and the cause, for the whole monitor or a category."""
+    assert during.until
+    figures = _FIGURES[incident.traits.measure]
     figured = figures(ws, check, fault, incident, during)
-    cause = explain(ws, figured, check.scope.during(None, end), known)
-    if cause.arrived_at and fault.began < cause.arrived_at < min(detected, end):
+    cause = explain(ws, figured, check.scope.during(None, during.until), known)
+    if cause.arrived_at and fault.began < cause.arrived_at < min(
+        incident.detected_at, during.until
+    ):
         # Counts date a start only roughly, and nothing begins before its cause.
         dated = replace(incident, started_at=cause.arrived_at)
-        figured = figures(ws, check, fault, dated, during.during(cause.arrived_at, end))
-    under_floor = any(signal.source == "floor" for signal in fault.signals)
-    return replace(figured, cause=cause, actionable=cause.kind != "traffic_mix" or under_floor)
-
-
-def _when(ws: Workspace, incident: Incident) -> str:
-    say = ws.settings.calendar.say
-    if incident.ended_at is None:
-        return f"since {say(incident.started_at)}"
-    start, end = say(incident.started_at), say(incident.ended_at)
-    day, _, time = end.rpartition(" ")
-    return f"from {start} to {time if start.startswith(day) else end}"
+        figured = figures(ws, check, fault, dated, during.during(cause.arrived_at, during.until))
+    return replace(figured, cause=cause)
 
 
 def _rate(
@@ -161,24 +222,16 @@ def _rate(
     category = _headline(fault, tallies, len(check.states[fault.monitor].categories) - 1)
     others = tuple(name for name in fault.categories if name != category)
     incident = replace(incident, category=category, also_categories=others)
-    floor, when = ws.settings.monitor(fault.monitor).floor, _when(ws, incident)
-    sources = {signal.source for signal in fault.signals}
-    if sources == {"floor"}:
+    floor, when = ws.settings.monitor(fault.monitor).floor, period_words(ws, incident)
+    if fault.sources & _OF_THE_RATE == {"floor"}:
         return _under_floor(incident, counts[counts["category"].isna()], floor or 0, when)
     if (tally := tallies.get(category)) is None:
         return replace(incident, summary=f"The block rate changed {when}")
-    expected, observed = tally.expected / tally.decided, tally.blocked / tally.decided
-    gap, margin = tally.expected - tally.blocked, _Z_95 * math.sqrt(tally.variance)
-    blocks = f"{_about(abs(gap))} {'fewer' if gap > 0 else 'more'} blocks than expected"
-    summary = f"{percent(expected)} → {percent(observed)} {when}, about {blocks}"
-    missing = Estimate(max(gap, 0), max(gap - margin, 0), max(gap + margin, 0))
-    return replace(
-        incident,
-        expected_rate=expected,
-        observed_rate=observed,
-        missing_blocks=None if incident.traits.rises else missing,
-        summary=summary + (f"; under the floor of {percent(floor)}" if "floor" in sources else ""),
+    incident = blocks_summary(
+        incident, tally.decided, tally.blocked, tally.expected, tally.variance, when
     )
+    under = f"; under the floor of {percent(floor)}" if "floor" in fault.sources else ""
+    return replace(incident, summary=incident.summary + under)
 
 
 def _headline(
@@ -202,7 +255,7 @@ def _under_floor(incident: Incident, rows: pd.DataFrame, floor: float, when: str
         expected_rate=floor,
         observed_rate=observed,
         summary=f"{percent(observed)} {when}, under the floor of {percent(floor)}"
-        f" by about {_about(short)} blocks",
+        f" by about {about(short)} blocks",
     )
 
 
@@ -223,8 +276,10 @@ def _unchecked(
         usual = float(sum(before[f"weighted_{name}"] for name in names) / size)
     share = failed / float(verdicts) if verdicts else None
     what = " or ".join({"errors": "failed", "undecided": "were undecided"}[name] for name in names)
-    summary = f"{percent(share)} of verdicts {what} {_when(ws, incident)}"
-    summary += "" if usual is None else f" (the week before: {percent(usual)})"
+    summary = f"{percent(share)} of verdicts {what} {period_words(ws, incident)}"
+    if usual is not None and (span := ws.verdicts.time_span(earlier)):
+        is_week = fault.began - span[0] > timedelta(days=6)
+        summary += f" ({'the week before' if is_week else 'before that'}: {percent(usual)})"
     return replace(
         incident,
         expected_rate=usual,
@@ -255,7 +310,7 @@ def _silence(
     heard = int(total[["allowed", "blocked", "errors", "undecided"]].sum())
     summary = f"Only {counted(heard, 'verdict')}" if heard else "No verdicts"
     summary += f" from {incident.service}" if incident.service else ""
-    summary += f" {_when(ws, incident)}"
+    summary += f" {period_words(ws, incident)}"
     heartbeat = check.states[fault.monitor].liveness.heartbeats.get(incident.service or WHOLE)
     if heartbeat and during.until:
         start, end = fault.began.timestamp() / HOUR_SECONDS, during.until.timestamp() / HOUR_SECONDS
@@ -263,10 +318,8 @@ def _silence(
             heartbeat.typical_at(hour) * (min(hour + 1, end) - max(hour, start))
             for hour in range(hour_of(fault.began), hour_after(during.until))
         )
-        summary += f", where about {_about(usual)} are usual" if usual > 2 * heard + 1 else ""
+        summary += f", where about {about(usual)} are usual" if usual > 2 * heard + 1 else ""
     return replace(incident, summary=summary)
 
 
-def _about(number: float) -> str:
-    """Two significant digits: the rest would be noise."""
-    return f"{round(float(f'{number:.2g}')):,}"
+_FIGURES = {"volume": _silence, "unchecked_rate": _unchecked, "block_rate": _rate}

@@ -8,12 +8,27 @@ import sqlalchemy as sa
 
 from judgewatch.model.calendar import Grain
 from judgewatch.model.scope import Scope
-from judgewatch.store.dialect import Expression, floor_to, number, whole_sum
+from judgewatch.model.verdict import NO_ID
+from judgewatch.store.dialect import (
+    Expression,
+    between,
+    epoch_seconds,
+    floor_to,
+    number,
+    quotient,
+    shuffled,
+    whole_sum,
+)
+from judgewatch.store.items import is_reusable
 from judgewatch.store.rollups import SLOT_SECONDS, in_slots, summed
-from judgewatch.store.tables import DECISION_COUNTS, rollups
+from judgewatch.store.tables import DECISION_COUNTS, rollups, verdicts
 from judgewatch.store.verdicts import Select, VerdictStore
 
 _DAY = 86_400
+_v = verdicts.c
+_HOUR = quotient(epoch_seconds(_v.time), 3600)
+_IS_DECIDED = _v.decision.in_(("block", "allow"))
+_IS_NAMED = _v.item_id.not_in(NO_ID) & ~is_reusable(_v.item_id)
 _STREAMS = ("monitor", "categories", "service")
 
 
@@ -97,3 +112,81 @@ def newest_times(store: VerdictStore, scope: Scope) -> dict[str, datetime]:
 def _newest_buckets(store: VerdictStore, scope: Scope, grain: Grain | int) -> dict[str, datetime]:
     newest = store.counts(scope, ("monitor",), grain).groupby("monitor")["bucket"].max()
     return {str(name): at.to_pydatetime().astimezone(UTC) for name, at in newest.items()}
+
+
+def monitors_with_keys(store: VerdictStore, scope: Scope) -> set[str]:
+    """Those that send text, a hash of it, or an item id that another monitor could share."""
+    has_key = _v.content_hash.is_not(None) | _v.item_id.is_not(None)
+    query = store.select(scope, _v.monitor).where(has_key).distinct()
+    return {row["monitor"] for row in store.database.rows(query)}
+
+
+def monitors_sharing_blocks(store: VerdictStore, scope: Scope) -> list[tuple[str, str]]:
+    """Pairs that blocked the same items, those that did so most often first."""
+    blocks = store.select(scope, _v.monitor, _v.item_id).where(_v.decision == "block", _IS_NAMED)
+    one, other = (blocks.distinct().subquery() for _ in range(2))
+    both = one.join(other, (one.c.item_id == other.c.item_id) & (one.c.monitor != other.c.monitor))
+    pair = one.c.monitor.label("monitor"), other.c.monitor.label("peer")
+    query = sa.select(*pair).select_from(both).group_by(one.c.monitor, other.c.monitor)
+    with store.database.session() as session:
+        return session.tuples(query.order_by(sa.func.count().desc(), other.c.monitor))
+
+
+def training_sample(
+    store: VerdictStore,
+    scope: Scope,
+    without: Sequence[tuple[datetime, datetime]],
+    blocks: int,
+    allows: int,
+    peers: Sequence[str],
+) -> Select:
+    """So many random verdicts of each decision, with the `weight` that each stands for."""
+    left_out = (~between(_v.time, scope.during(*period)) for period in without)
+    rows = _shuffled_rows(store, scope, _v.decision).where(*left_out).subquery()
+    most = sa.case((rows.c.blocked, number(blocks)), else_=number(allows))
+    stands_for = sa.func.greatest(sa.cast(rows.c.size, sa.Double) / most, 1.0)
+    return _with_peers(store, scope, rows, most, rows.c.own_weight * stands_for, peers)
+
+
+def hourly_sample(store: VerdictStore, scope: Scope, size: int, peers: Sequence[str]) -> Select:
+    """So many random decided verdicts of each hour."""
+    rows = _shuffled_rows(store, scope, _HOUR, _v.environment).subquery()
+    return _with_peers(store, scope, rows, number(size), rows.c.own_weight, peers)
+
+
+def _shuffled_rows(store: VerdictStore, scope: Scope, *apart: Expression) -> Select:
+    order = shuffled(_v.verdict_id), _v.verdict_id
+    return store.select(
+        scope,
+        *_v["time", "environment", "content", "content_hash", "item_id", "attempt"],
+        _HOUR.label("hour"),
+        (_v.decision == "block").label("blocked"),
+        sa.func.coalesce(_v.weight, 1.0).label("own_weight"),
+        sa.func.row_number().over(partition_by=apart, order_by=order).label("place"),
+        sa.func.count().over(partition_by=apart).label("size"),
+    ).where(_IS_DECIDED)
+
+
+def _with_peers(
+    store: VerdictStore,
+    scope: Scope,
+    rows: sa.Subquery,
+    most: Expression,
+    weight: Expression,
+    peers: Sequence[str],
+) -> Select:
+    """Adds `peerN`: 1 where that monitor blocked the same attempt, and 0 where it allowed it."""
+    shown = rows.c["hour", "environment", "content", "content_hash", "blocked", "place"]
+    query = sa.select(*shown, weight.label("weight")).where(rows.c.place <= most)
+    joined: sa.FromClause = rows
+    for position, peer in enumerate(peers):
+        attempt = sa.func.coalesce(_v.attempt, number(1)).label("attempt")
+        each = store.select(scope.only(peer), _v.item_id, attempt, _v.decision)
+        own = each.where(_IS_DECIDED, _IS_NAMED).subquery().c
+        ruling = sa.func.max(sa.case((own.decision == "block", number(1)), else_=number(0)))
+        theirs = sa.select(own.item_id, own.attempt, ruling.label("ruling"))
+        its = theirs.group_by(own.item_id, own.attempt).subquery()
+        is_same = its.c.attempt == sa.func.coalesce(rows.c.attempt, number(1))
+        joined = joined.outerjoin(its, (its.c.item_id == rows.c.item_id) & is_same)
+        query = query.add_columns(its.c.ruling.label(f"peer{position}"))
+    return query.select_from(joined).order_by(rows.c.time, rows.c.place)  # As the text is stored.

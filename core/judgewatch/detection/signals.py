@@ -4,16 +4,19 @@ from bisect import insort
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import Literal
 
 from judgewatch.detection.engine import CheckResult
-from judgewatch.detection.state import MonitorState, accepted_categories
+from judgewatch.detection.measures import MEASURES
+from judgewatch.detection.state import Measure, MonitorState, ShiftState, accepted_series
 from judgewatch.detection.stats.arrays import at_hour, at_minute
 from judgewatch.detection.stats.episodes import Episode
 from judgewatch.detection.stats.scan import DOWN
 from judgewatch.model.incident import AsOf, IncidentKind
+from judgewatch.model.slice import spelled
 
-Source = Literal["rate", "floor", "dry", "errors", "undecided", "heartbeat", "quiet"]
+Source = Literal["rate", "floor", "dry", "errors", "undecided", "heartbeat", "quiet", Measure]
 _KINDS: dict[str, tuple[IncidentKind, Source]] = {
     "floor": ("drop", "floor"),
     "dry": ("drop", "dry"),
@@ -34,6 +37,8 @@ class Signal:
     by_minute: bool = False
     category: str | None = None
     service: str | None = None
+    slice: str | None = None  # Its key.
+    usual: float | None = None  # The level that a slice, a score or a latency departed from.
     began: datetime
     detected: datetime
     ended: datetime | None = None
@@ -46,6 +51,11 @@ class Signal:
     def doubt(self) -> timedelta:
         """How far off `began` may be: what was slow to show is also hard to date."""
         return 2 * (self.detected - self.began)
+
+    @property
+    def series(self) -> str | None:
+        """None for the whole monitor."""
+        return spelled(self.slice) if self.slice else self.category
 
     def overlaps(self, other: "Signal") -> bool:
         return all(
@@ -69,8 +79,16 @@ class Fault:
         return sorted({one.category for one in self.signals if one.category is not None})
 
     @property
+    def slices(self) -> list[str]:
+        return sorted({one.slice for one in self.signals if one.slice})
+
+    @property
+    def sources(self) -> set[Source]:
+        return {one.source for one in self.signals}
+
+    @property
     def hits_total(self) -> bool:
-        return any(one.category is None for one in self.signals)
+        return any(one.series is None for one in self.signals)
 
     @property
     def began(self) -> datetime:
@@ -93,7 +111,7 @@ class Fault:
         own = [
             s
             for s in self.signals
-            if (s.category, s.source) == (self.first.category, self.first.source)
+            if (s.series, s.source) == (self.first.series, self.first.source)
         ]
         latest = max(filter(None, (one.ended for one in own)))
         hourly = [
@@ -112,12 +130,15 @@ class Fault:
         if (new.kind, new.service) != (self.first.kind, self.first.service):
             return False
         beside = [one for one in self.signals if one.overlaps(new) and not _settled(one, new)]
+        if new.slice:  # A fault that began after another was seen must not hide behind it.
+            beside = [one for one in beside if new.began <= one.detected or one.slice == new.slice]
         is_everywhere = self.hits_total and len(self.categories) > 1 and new.category is not None
+        is_local = len(self.categories) == 1 or bool(self.slices)
         return any(
             abs(new.began - one.began) <= _NEAR + max(new.doubt, one.doubt)
             or is_everywhere
-            # A total that one category has dragged down can still fail as a whole.
-            or (new.category == one.category and (new.category or len(self.categories) != 1))
+            # A total that one part has dragged down can still fail as a whole.
+            or (new.series == one.series and (new.series or not is_local))
             for one in beside
         )
 
@@ -128,9 +149,8 @@ def _settled(earlier: Signal, new: Signal) -> bool:
 
 def faults(check: CheckResult, monitor: str, as_of: AsOf) -> list[Fault]:
     """A fault that has resolved stays resolved: whatever is detected later is a new one."""
-    found = (
-        _accepted(check, monitor, one, as_of) for one in _signals(check.states[monitor], as_of)
-    )
+    every = chain(_signals(check.states[monitor], as_of), _shifts(check.shifts[monitor], as_of))
+    found = (_accepted(check, monitor, one, as_of) for one in every)
     waiting = _due(check, list(found), as_of)
     grouped: list[Fault] = []
     while waiting:
@@ -162,8 +182,19 @@ def _due(check: CheckResult, signals: list[Signal], as_of: AsOf) -> list[Signal]
     return sorted(_own_silences(signals, as_of, patience), key=_order)
 
 
-def _order(signal: Signal) -> tuple[datetime, bool, str, str]:
-    return signal.detected, not signal.by_minute, signal.category or "", signal.source
+def _order(signal: Signal) -> tuple[datetime, bool, bool, str, str]:
+    is_light = signal.source in MEASURES
+    return signal.detected, not signal.by_minute, is_light, signal.series or "", signal.source
+
+
+def _shifts(state: ShiftState, as_of: AsOf) -> Iterator[Signal]:
+    for name, watch in state.watches.items():
+        measure = MEASURES[name]
+        for key, shifts in watch.shifts.items():
+            for shift in shifts:
+                for signal in _known(shift, as_of, measure.kinds[shift.direction], name):
+                    part = key if measure.is_slice(key) else None
+                    yield replace(signal, slice=part, usual=shift.usual)
 
 
 def _signals(state: MonitorState, as_of: AsOf) -> Iterator[Signal]:
@@ -218,11 +249,11 @@ def _accepted(check: CheckResult, monitor: str, signal: Signal, as_of: AsOf) -> 
     """End a signal at the moment someone accepted its level, not at the detector's next step."""
     rename = check.decisions.settings.monitor(monitor).category_name
     for level in check.decisions.accepted:
-        names = [rename(name) for name in accepted_categories(level)]
+        names = [rename(name) for name in accepted_series(level)]
         if (
             (level.monitor, level.kind) == (monitor, signal.kind)
             and level.service in (None, signal.service)
-            and (not names or signal.category in (None, *names))
+            and (not names or signal.series in (None, *names))
             and signal.began < level.accepted_at <= (signal.resolved or as_of.horizon)
         ):
             return replace(

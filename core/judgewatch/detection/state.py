@@ -1,35 +1,23 @@
-"""A monitor's detection state, the rules that apply to it, and its saved checkpoints.
+"""A monitor's detection state, and the rules that apply to it."""
 
-A replay can resume from a checkpoint, which is stamped with all that led to it. It is only a short
-cut: one whose stamp no longer matches is ignored, and so is a file that cannot be read.
-"""
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-import json
-import logging
-from dataclasses import dataclass, field, fields, is_dataclass, replace
-from functools import cache
-from hashlib import blake2b
-from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
-
-import numpy as np
-
-from judgewatch.detection.stats.arrays import DAY, WEEK, hour_after, hour_of
+from judgewatch.detection.stats.arrays import hour_after, hour_of
 from judgewatch.detection.stats.baseline import Baseline
 from judgewatch.detection.stats.day_forecast import DayForecast
 from judgewatch.detection.stats.episodes import Episode
 from judgewatch.detection.stats.liveness import WHOLE, Liveness, Policy
 from judgewatch.detection.stats.scan import DOWN, UP
-from judgewatch.detection.stats.silence import Heartbeat
+from judgewatch.detection.stats.shifts import Shift, Usual
 from judgewatch.detection.stats.tracker import Guidance
 from judgewatch.model.handling import AcceptedLevel, ExcludedWindow
+from judgewatch.model.incident import IncidentKind
 from judgewatch.settings.mapping import CategoryKind
 from judgewatch.settings.schema import Settings
 
 _DIRECTIONS = {"drop": DOWN, "spike": UP}
-
-_log = logging.getLogger(__name__)
+Measure = Literal["slices", "score", "slow", "references"]
 
 
 @dataclass
@@ -58,26 +46,59 @@ class MonitorState:
 
 
 @dataclass(frozen=True)
+class Watch:
+    """One measure of a monitor. It is replaced, never changed."""
+
+    keys: tuple[str, ...] = ()  # The rows of `usual`.
+    usual: Usual = field(default_factory=Usual.empty)
+    young: tuple[str, ...] = ()  # Judges that are held to the monitor's level.
+    shifts: dict[str, list[Shift]] = field(default_factory=dict)
+
+    @property
+    def judged(self) -> list[str]:
+        return [key for key, is_it in zip(self.keys, self.usual.is_judged, strict=True) if is_it]
+
+
+@dataclass
+class ShiftState:
+    """All that is watched from a monitor's hourly sums."""
+
+    hour: int
+    fitted: bool = False
+    watches: dict[Measure, Watch] = field(default_factory=dict)
+
+    def copy(self) -> "ShiftState":
+        return replace(self, watches=dict(self.watches))
+
+
+@dataclass(frozen=True)
 class Rules:
     """Everything but the counts that decides what is found for one monitor."""
 
     kind: CategoryKind | None
     policy: Policy
     windows: tuple[tuple[str | None, int, int], ...]  # A category or all; from; to.
-    levels: tuple[tuple[tuple[str, ...], int, int], ...]  # Categories, or () for all; when; way.
+    levels: tuple[tuple[tuple[str, ...], int, IncidentKind], ...]  # Series, or () for all; when.
 
     def guidance(self, category: str | None) -> Guidance:
         return Guidance(
             excluded=[
                 (start, end) for name, start, end in self.windows if name in (None, category)
             ],
-            # A category's fault moves the monitor's total too.
             accepted=[
                 (hour, direction)
-                for names, hour, direction in self.levels
-                if not names or category is None or category in names
+                for kind, direction in _DIRECTIONS.items()
+                for hour in self.accepted(kind, category)
             ],
         )
+
+    def accepted(self, kind: str, series: str | None) -> list[int]:
+        """For a category or a slice. Its fault moves the monitor's total, which is None, too."""
+        return [
+            hour
+            for names, hour, its_kind in self.levels
+            if its_kind == kind and (not names or series is None or series in names)
+        ]
 
     def before(self, hour: int) -> "Rules":
         """The part that has had any effect by `hour`."""
@@ -120,98 +141,15 @@ def rules_for(
         ),
     )
     rates = tuple(
-        (tuple(map(own.category_name, accepted_categories(level))), hour, _DIRECTIONS[level.kind])
+        (tuple(map(own.category_name, accepted_series(level))), hour, level.kind)
         for level, hour in levels
-        if level.kind in _DIRECTIONS
+        if level.kind in (*_DIRECTIONS, "score", "slow")
     )
     return Rules(kind, policy, spans, rates)
 
 
-def accepted_categories(level: AcceptedLevel) -> tuple[str, ...]:
-    """Empty where the incident was the whole monitor's."""
-    return () if level.category is None else (level.category, *level.also_categories)
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    stamp: str
-    state: MonitorState
-
-
-Checkpoints = dict[str, list[Checkpoint]]  # By monitor, oldest first.
-_SHAPES = {
-    s.__name__: s
-    for s in (Checkpoint, MonitorState, Baseline, Episode, DayForecast, Heartbeat, Liveness)
-}
-
-
-def is_worth_keeping(midnight: int, today: int) -> bool:
-    """Most late data is hours late, some days, and the rest can afford a full replay."""
-    return today - midnight <= DAY or (midnight % WEEK == 0 and today - midnight <= 2 * WEEK)
-
-
-@cache
-def code_stamp() -> str:
-    """A new release may judge differently, so it starts afresh."""
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
-    return blake2b(b"".join(sources), digest_size=8).hexdigest()
-
-
-def save_checkpoints(path: Path, checkpoints: Checkpoints) -> None:
-    """Only each monitor's newest: the others are not worth their size on disk."""
-    arrays: dict[str, list[np.ndarray]] = {"float32": [], "float64": []}
-
-    def encoded(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            arrays[value.dtype.name].append(value.ravel())
-            return {"array": value.dtype.name, "shape": value.shape}
-        if is_dataclass(value):
-            parts = [encoded(getattr(value, field.name)) for field in fields(value)]
-            return {"object": type(value).__name__, "fields": parts}
-        if isinstance(value, dict):
-            return {"dict": [[key, encoded(item)] for key, item in value.items()]}
-        if isinstance(value, tuple):
-            return {"tuple": list(map(encoded, value))}
-        if isinstance(value, list):
-            return list(map(encoded, value))
-        return value.item() if isinstance(value, np.generic) else value
-
-    newest = encoded({name: kept[-1:] for name, kept in checkpoints.items()})
-    layout = np.frombuffer(json.dumps(newest).encode(), np.uint8)
-    single, double = (np.concatenate([np.zeros(0, kind), *parts]) for kind, parts in arrays.items())
-    temporary = path.with_suffix(".new")
-    try:
-        with temporary.open("wb") as file:
-            np.savez(file, code=code_stamp(), layout=layout, float32=single, float64=double)
-        temporary.replace(path)
-    except OSError as error:
-        _log.warning("Could not write %s (%s). The next start will be slower.", path, error)
-
-
-def load_checkpoints(path: Path) -> Checkpoints:
-    try:
-        with path.open("rb") as raw, np.load(raw) as file:
-            if str(file["code"]) != code_stamp():
-                return {}
-            arrays = {kind: file[kind] for kind in ("float32", "float64")}
-            checkpoints: Checkpoints = _decoded(json.loads(file["layout"].tobytes()), arrays)
-            return checkpoints
-    except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile):
-        return {}
-
-
-def _decoded(value: Any, arrays: dict[str, np.ndarray]) -> Any:
-    match value:
-        case {"array": kind, "shape": shape}:
-            size = int(np.prod(shape))
-            found, arrays[kind] = arrays[kind][:size], arrays[kind][size:]
-            return found.reshape(shape)
-        case {"object": name, "fields": parts}:
-            return _SHAPES[name](*_decoded(parts, arrays))
-        case {"dict": items}:
-            return {key: _decoded(item, arrays) for key, item in items}
-        case {"tuple": items}:
-            return tuple(_decoded(items, arrays))
-        case list():
-            return [_decoded(item, arrays) for item in value]
-    return value
+def accepted_series(level: AcceptedLevel) -> tuple[str, ...]:
+    """Categories and slices. Empty where the incident was the whole monitor's."""
+    if level.category is None and not level.slices:
+        return ()
+    return (*filter(None, [level.category]), *level.also_categories, *level.slices)

@@ -57,18 +57,18 @@ class Health:
     undecided: list[Undecided]
     counted: list[Counted]
     cleared: list[Counted]  # Mapped since they were last seen, or not seen for a week.
+    suggestions: list[Counted]  # Attributes that look like useful dimensions.
 
 
 @operation(route="health")
 def data_health(ws: Workspace) -> Health:
     stored = catalog(ws)
-    seen = [*ws.notices.tallies(), *clock_warnings(ws)]
+    noticed = ws.notices.tallies()
+    seen = [*(one for one in noticed if one.notice.kind != "suggestion"), *clock_warnings(ws)]
     tallies: list[Counted] = []
     cleared: list[Counted] = []
     for t in sorted(seen, key=lambda one: _WORST_FIRST.index(one.notice.kind)):
-        n = t.notice
-        one = Counted(n.kind, n.cause, n.subject, t.count, t.last_at, n.remedy, n.settings_lines)
-        (cleared if _has_cleared(ws, t) else tallies).append(one)
+        (cleared if _has_cleared(ws, t) else tallies).append(_counted(t))
     tallies += [
         Counted("warning", reused_ids.CAUSE, x.monitor, x.ids, x.last_at, reused_ids.REMEDY, "")
         for x in reused_ids.monitors_reusing_ids(ws)
@@ -88,7 +88,26 @@ def data_health(ws: Workspace) -> Health:
         undecided=undecided,
         counted=tallies,
         cleared=cleared,
+        suggestions=[
+            _counted(one)
+            for one in noticed
+            if one.notice.kind == "suggestion" and now() - one.last_at < RECENT
+            if one.notice.subject not in ws.settings.dimensions.values()
+        ],
     )
+
+
+def _counted(tally: Tally) -> Counted:
+    n = tally.notice
+    return Counted(
+        n.kind, n.cause, n.subject, tally.count, tally.last_at, n.remedy, n.settings_lines
+    )
+
+
+def dimension_lines(suggestions: list[Counted]) -> str:
+    """The settings that would take up all the suggestions."""
+    lines = (line for one in suggestions for line in one.settings_lines.splitlines())
+    return "\n".join(dict.fromkeys(lines))
 
 
 def _has_cleared(ws: Workspace, tally: Tally) -> bool:

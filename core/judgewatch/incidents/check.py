@@ -11,9 +11,11 @@ from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
 from judgewatch.runtime.operations import name_of, operation
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.store.changes import note_lag
 from judgewatch.store.state import Collection
 
 STALE_AFTER = timedelta(seconds=5 * CHECK_SECONDS)
+_PATIENCE = timedelta(seconds=10)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def _last_checks(ws: Workspace) -> Collection[_LastCheck]:
 
 class _Progress:
     def __init__(self, _: Workspace) -> None:
-        self.started = now()
+        self.started, self.has_begun = now(), False
         self.states: dict[str, State] = {}
 
 
@@ -53,13 +55,25 @@ def monitor_states(ws: Workspace) -> dict[str, State]:
 def run_check(ws: Workspace) -> None:
     """Also lists the incidents, so that pages find their causes ready."""
     progress = ws.kept(_Progress)
-    started = time.monotonic()
+    started, progress.has_begun = time.monotonic(), True
     check = detector_for(ws, Scope()).check(ws.verdicts.judged_until(), afresh=True)
     incidents(ws, Scope())
     watches = series_watch(ws, Scope())
     progress.states = {one.monitor: one.state for one in watches if one.category is None}
     series = sum(len(state.categories) for state in check.states.values())
     _last_checks(ws).put("last", _LastCheck(now(), time.monotonic() - started, series))
+
+
+@operation
+def is_first_check_slow(ws: Workspace) -> bool:
+    """Whether pages should go on without detection. Until that is plain, it waits."""
+    progress, detector = ws.kept(_Progress), detector_for(ws, Scope())
+    while progress.has_begun and detector.latest is None:
+        if now() - progress.started > _PATIENCE:
+            note_lag()
+            return True
+        time.sleep(0.05)
+    return False
 
 
 def checked_until(ws: Workspace) -> datetime | None:
@@ -75,6 +89,7 @@ def detection_status(ws: Workspace) -> DetectionStatus:
     delay = ws.verdicts.delay_warning()
     is_held = delay is not None and now() - ws.verdicts.complete_until() > STALE_AFTER
     is_starting = ws.serving and not is_fresh and now() - started <= STALE_AFTER
+    is_new = is_starting and now() - started <= timedelta(seconds=CHECK_SECONDS)
     problem = ws.routine_failures.get(name_of(run_check))
     when = f"The last check was on {ws.settings.calendar.say(last.at)}." if last else ""
     if not ws.serving:
@@ -92,7 +107,7 @@ def detection_status(ws: Workspace) -> DetectionStatus:
         last_check=last.at if last else None,
         check_seconds=last.seconds if last else None,
         series=last.series if last else None,
-        stale=is_held or not (is_fresh or (is_starting and last is None and not problem)),
+        stale=is_held or not (is_fresh or (is_new and last is None and not problem)),
         problem=problem,
         newest_verdict=newest_verdict(ws, Scope()),
         sentence=sentence.strip(),

@@ -17,7 +17,7 @@ from judgewatch.detection.findings import detector_findings
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import UnavailableError
 from judgewatch.model.incident import AsOf, Finding, Incident, IncidentKind
-from judgewatch.model.scope import Scope
+from judgewatch.model.scope import Scope, field_named
 from judgewatch.model.verdict import stable_id
 from judgewatch.remedies.canary_incidents import canary_findings
 from judgewatch.runtime.operations import operation
@@ -85,8 +85,8 @@ def as_incidents(
         resolved = incident.resolved_at
         if (at := accepted.get(known)) and not incident.traits.has_baseline:
             resolved = min(at, resolved or at)
-        level = settings.alerts.level_of(settings.monitor(incident.monitor), incident.traits.level)
-        if _reaches(resolved, scope):
+        level = settings.alerts.level_of(settings.monitor(incident.monitor), incident.most_level)
+        if _reaches(resolved, scope) and not _is_in_another_slice(incident, scope):
             level = level if incident.actionable else "none"
             listed.append(replace(incident, id=known, resolved_at=resolved, level=level))
     if complete_at:
@@ -94,6 +94,11 @@ def as_incidents(
     return sorted(
         listed, key=lambda i: (i.resolved_at is not None, -i.detected_at.timestamp(), i.id)
     )
+
+
+def _is_in_another_slice(incident: Incident, scope: Scope) -> bool:
+    its = {field_named(name): value for name, value in (incident.slice or {}).items()}
+    return any(one.field in its and not one.keeps(its[one.field]) for one in scope.narrowing)
 
 
 def _reaches(resolved: datetime | None, scope: Scope) -> bool:

@@ -70,6 +70,8 @@ def _severity(incident: Incident) -> float:
     kind = incident.traits
     if kind.is_silence:
         return 1.0
+    if kind.is_of_a_mean:
+        return 0.2
     if kind.rises:
         return (observed or 0.0) if kind.measure == "unchecked_rate" else 0.0
     return max(1 - observed / expected, 0.0) if expected and observed is not None else 0.5
@@ -201,4 +203,5 @@ def _level(ws: Workspace, incident: Incident, action: Action) -> AcceptedLevel:
         service=incident.service,
         started_at=incident.started_at,
         accepted_at=moment,
+        slices=incident.flagged_slices if incident.slice or incident.category else (),
     )

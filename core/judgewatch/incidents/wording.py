@@ -4,6 +4,7 @@ from judgewatch.model.calendar import Calendar
 from judgewatch.model.handling import Action, Handling
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
+from judgewatch.model.slice import slice_words
 
 WITHDRAWN = "With late verdicts or changed settings, it is no longer found."
 
@@ -15,6 +16,8 @@ def series_name(monitor: str, category: str | None) -> str:
 def headline(incident: Incident) -> str:
     name = series_name(incident.monitor, incident.category)
     place = f" in {incident.service}" if incident.service else ""
+    if incident.slice and not incident.traits.is_silence:
+        place = f" in {slice_words(incident.slice)}"
     kind = incident.traits
     return f"{name} {kind.happened if incident.resolved_at else kind.happening}{place}"
 
@@ -47,7 +50,8 @@ def action_words(action: Action, calendar: Calendar) -> str:
     return f"{calendar.say(action.at)}: {action.by} {words[action.verb]}"
 
 
-def unused_filters(scope: Scope) -> str | None:
-    unused = [str(one) for one in scope.narrowing if one.field != "service" or one.excludes]
-    said = f"Incidents are found in all of a monitor's traffic, not only in {'; '.join(unused)}."
-    return said if unused else None
+def filter_note(scope: Scope) -> str | None:
+    shown = "; ".join(map(str, scope.narrowing))
+    return (
+        f"Listed: incidents in {shown}, and those in all of a monitor's traffic." if shown else None
+    )

@@ -9,7 +9,8 @@ from judgewatch.model.verdict import Verdict
 
 # ignored: no verdict, and rightly so. rejected: a request or verdict that was not stored.
 # unread: looks like a verdict, but was not understood. warning: stored, but may bend a figure.
-NoticeKind = Literal["ignored", "rejected", "unread", "warning"]
+# suggestion: an attribute that would make a good dimension.
+NoticeKind = Literal["ignored", "rejected", "unread", "warning", "suggestion"]
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Batch:
     labels: list[Label] = field(default_factory=list)
     rulings: list[ParentRuling] = field(default_factory=list)
     notices: Counter[Notice] = field(default_factory=Counter)
+    # These depend on earlier requests too, so they are no part of what this one held.
+    suggestions: Counter[Notice] = field(default_factory=Counter, compare=False)
 
 
 @dataclass(frozen=True)

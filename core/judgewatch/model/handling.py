@@ -38,6 +38,7 @@ class AcceptedLevel:
     service: str | None
     started_at: datetime
     accepted_at: datetime
+    slices: tuple[str, ...] = ()  # As NAME=VALUE, where the incident was not the whole monitor's.
 
 
 @dataclass(frozen=True, kw_only=True)

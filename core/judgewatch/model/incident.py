@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from judgewatch.model.estimate import Estimate
+from judgewatch.model.slice import conditions_of
 
 CauseKind = Literal[
     "judge_version",
@@ -13,7 +14,10 @@ CauseKind = Literal[
     "generator_model",
     "service",
     "environment",
+    "dimension",
+    "outcome",
     "traffic_mix",
+    "traffic_content",
     "errors",
     "unexplained",
 ]
@@ -27,7 +31,7 @@ Dimension = Literal[
     "caller",
 ]
 
-IncidentKind = Literal["drop", "spike", "silent", "errors", "agreement"]
+IncidentKind = Literal["drop", "spike", "silent", "errors", "score", "slow", "agreement"]
 Level = Literal["page", "ticket", "none"]
 
 
@@ -37,6 +41,7 @@ class Cause:
     summary: str  # One sentence that stands alone, as in an alert.
     evidence: tuple[str, ...] = ()  # Further sentences: what supports it, and what was ruled out.
     arrived_at: datetime | None = None  # When the version or model that it names came.
+    subject: str | None = None  # What it names, as in "judge model gpt-4o". Monitors may share it.
 
 
 UNEXPLAINED = Cause("unexplained", "Nothing in the stored verdicts stands out as a cause.")
@@ -48,7 +53,7 @@ class Kind:
     happened: str  # and of a resolved one.
     state: str  # What the review calls a monitor that has one open.
     # What moved. It chooses the chart, the search for a cause, and the test for loaded history.
-    measure: Literal["block_rate", "unchecked_rate", "volume", "known_answers"]
+    measure: Literal["block_rate", "unchecked_rate", "volume", "score", "latency", "known_answers"]
     rises: bool = False
     to_read: Literal["allow", "block", "unchecked"] | None = "allow"  # The verdicts worth a look.
     coverage: str | None = None  # The state in `judgewatch coverage` that shows the same fault.
@@ -65,6 +70,10 @@ class Kind:
     @property
     def is_silence(self) -> bool:
         return self.measure == "volume"
+
+    @property
+    def is_of_a_mean(self) -> bool:
+        return self.measure in ("score", "latency")
 
 
 _AGREEMENT = Kind(
@@ -100,6 +109,21 @@ KINDS = {
         to_read="unchecked",
         coverage="undecided",
     ),
+    "score": Kind(
+        happening="is scoring differently",
+        happened="scored differently",
+        state="Scores moved",
+        measure="score",
+        to_read=None,
+    ),
+    "slow": Kind(
+        happening="is slower than usual",
+        happened="was slower than usual",
+        state="Slow",
+        measure="latency",
+        rises=True,
+        to_read=None,
+    ),
     "spike": Kind(
         happening="is blocking more than usual",
         happened="blocked more than usual",
@@ -129,6 +153,7 @@ class Incident:
     monitor: str
     category: str | None = None  # None: the whole monitor.
     service: str | None = None  # Set when one service alone is affected.
+    slice: dict[str, str] | None = None  # The narrowest that explains it, and that figures are of.
     started_at: datetime
     detected_at: datetime
     resolved_at: datetime | None = None
@@ -136,16 +161,35 @@ class Incident:
     # For `errors`, these two are the unchecked share; under a floor, the floor is what is expected.
     expected_rate: float | None = None
     observed_rate: float | None = None
+    # The mean score, or for `slow`, the geometric mean of latency in milliseconds.
+    expected_value: float | None = None
+    observed_value: float | None = None
     summary: str  # "4.1% → 1.2% since Tue 14:00, about 530 fewer blocks than expected"
     missing_blocks: Estimate | None = None
     also_categories: tuple[str, ...] = ()  # Other series that the same fault hit.
+    flagged_slices: tuple[str, ...] = ()  # Each that showed it by itself, as NAME=VALUE.
     cause: Cause = UNEXPLAINED
     actionable: bool = True  # False: listed, but it pages nobody and fails no gate.
+    urgent: bool = True  # False: a ticket at most, unless its monitor sets a level.
     level: Level = "none"  # What it gets under the present settings, whether or not it was sent.
 
     @property
     def traits(self) -> Kind:
         return KINDS.get(self.subkind or self.kind) or KINDS[self.kind]
+
+    @property
+    def most_level(self) -> Level:
+        return self.traits.level if self.urgent else "ticket"
+
+    @property
+    def harmless_as(self) -> str:
+        """What one that is not actionable is called."""
+        return "Cleaner traffic" if self.cause.kind == "traffic_content" else "Traffic mix"
+
+    @property
+    def where(self) -> tuple[str, ...]:
+        """The conditions that keep its traffic, for a scope."""
+        return conditions_of(self.slice or ({"service": self.service} if self.service else {}))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,6 +21,7 @@ class Stratum:
     categories: str  # Packed, or empty.
     items: float
     probability: float
+    judge_version: str | None = None  # Only in a batch that is balanced between versions.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -73,6 +73,14 @@ def percent(rate: float | None) -> str:
     return f"{rate:.2%}" if abs(rate) < 0.01 or 0.999 < rate < 1 else f"{rate:.1%}"
 
 
+def score_words(score: float) -> str:
+    return f"{score:,.0f}" if abs(score) >= 1000 else f"{score:.3g}"
+
+
+def duration_ms(ms: float) -> str:
+    return f"{ms / 1000:,.1f} s" if ms >= 999.5 else f"{ms:.3g} ms"
+
+
 def counted(number: float, noun: str, plural: str | None = None) -> str:
     """Word a count: "1 verdict", "1,200 verdicts"."""
     whole = round(number)

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from judgewatch.causes.deploys import Change, changes
 from judgewatch.detection.engine import as_of
 from judgewatch.detection.expected_band import Expected, expected_band
+from judgewatch.incidents.check import is_first_check_slow
 from judgewatch.incidents.lifecycle import incidents
 from judgewatch.model.calendar import Grain
 from judgewatch.model.incident import Incident
@@ -48,19 +49,20 @@ def rate_history(
     scope = scope.only(monitor)
     if not (span := ws.verdicts.time_span(scope)):
         return None
-    found = incidents(ws, scope)
+    is_checked = not is_first_check_slow(ws)
+    found = incidents(ws, scope) if is_checked else []
     # A silence shows only if the chart goes on past the last verdict.
     silences = (one.resolved_at or as_of(ws, scope) for one in found if one.traits.is_silence)
     start, end = span[0], max([span[1], *silences])
     end = min(end, scope.until - timedelta(microseconds=1)) if scope.until else end
-    grain = by or next((g for g, longest in _LONGEST.items() if end - start <= longest), "week")
+    grain = by or grain_for(start, end)
     has_categories = any(categories)
     points = defaultdict(list)
     for row in rates(ws, scope, grain, has_categories):
         points[row.category].append(row)
     expected = defaultdict(list)
     # The detector watches a monitor's whole traffic, so its band says nothing about a slice.
-    if not scope.narrowing:
+    if is_checked and not scope.narrowing:
         for band in expected_band(ws, scope, grain, has_categories):
             expected[band.category].append(band)
     calendar = ws.settings.calendar
@@ -77,9 +79,13 @@ def rate_history(
     )
 
 
+def grain_for(start: datetime, end: datetime) -> Grain:
+    return next((grain for grain, longest in _LONGEST.items() if end - start <= longest), "week")
+
+
 def _hit(incident: Incident, category: str | None) -> bool:
     """A monitor's own chart shows all its incidents; a category's, those that touch it."""
-    if not incident.traits.is_of_traffic:
+    if not incident.traits.is_of_traffic or incident.traits.is_of_a_mean:
         return False
     is_general = incident.category is None and incident.traits.measure != "block_rate"
     return category in (None, incident.category, *incident.also_categories) or is_general

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from judgewatch.detection.coverage import series_watch
+from judgewatch.incidents.check import is_first_check_slow
 from judgewatch.incidents.lifecycle import incidents
 from judgewatch.model.incident import KINDS, Incident
 from judgewatch.model.scope import Scope
@@ -24,9 +25,12 @@ class MonitorView:
     sentence: str
     series: list[SeriesView]  # The whole monitor, then its categories, worst first.
     open_incidents: list[Incident]
+    scores_only: bool = False
 
 
 def _open_incidents(ws: Workspace, scope: Scope) -> list[Incident]:
+    if is_first_check_slow(ws):
+        return []
     found = (
         one for one in incidents(ws, scope) if not one.resolved_at and one.traits.is_of_traffic
     )
@@ -45,7 +49,8 @@ def monitors_worst_first(ws: Workspace, scope: Scope) -> list[str]:
 def monitor_view(ws: Workspace, scope: Scope, monitor: str) -> MonitorView:
     scope = scope.only(monitor)
     found = _open_incidents(ws, scope)
-    watches = {watch.category: watch for watch in series_watch(ws, scope)}
+    known = [] if is_first_check_slow(ws) else series_watch(ws, scope)
+    watches = {watch.category: watch for watch in known}
     series = [
         SeriesView(
             row,
@@ -55,15 +60,19 @@ def monitor_view(ws: Workspace, scope: Scope, monitor: str) -> MonitorView:
         for row in rates(ws, scope)
     ]
     series.sort(key=lambda s: (s.rate.category is not None, not s.open_incident, -s.rate.blocked))
+    whole = watches.get(None)
+    scores_only = bool(whole and whole.scores_only)
     if found:
         where = f"{monitor}, {found[0].category}" if found[0].category else monitor
-        return MonitorView(f"{where}: {found[0].summary}", series, found)
+        return MonitorView(f"{where}: {found[0].summary}", series, found, scores_only)
     if not series:
         return MonitorView(f"{monitor} sent no verdict in this period.", series, found)
     sentence = _describe(series[0].rate)
-    if (whole := watches.get(None)) and whole.state == "silent":
+    if scores_only and not series[0].rate.decided:
+        sentence = f"{monitor} gives only scores, and they are steady."
+    if whole and whole.state == "silent":
         sentence = f"{whole.sentence} Until then, {sentence}"
-    return MonitorView(sentence, series, found)
+    return MonitorView(sentence, series, found, scores_only)
 
 
 def _describe(total: Rate) -> str:

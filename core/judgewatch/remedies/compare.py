@@ -1,6 +1,6 @@
-"""Which of two judges does better on the same items?"""
+"""Which of two judges does better, on the same items or on a split of the traffic?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import pandas as pd
@@ -12,6 +12,13 @@ from judgewatch.remedies.contenders import DECIDED, Contender, contender
 from judgewatch.remedies.differences import Difference, differences
 from judgewatch.remedies.pairs import PAIR_COLUMNS, count_pairs, shared_pairs
 from judgewatch.remedies.shared_labels import SharedLabels, shared_labels
+from judgewatch.remedies.split import (
+    CLEARLY_FEWER,
+    NOTE,
+    TrafficSplit,
+    split_sentence,
+    traffic_split,
+)
 from judgewatch.remedies.stats.paired import Cell, PairedGap, paired_gap
 from judgewatch.remedies.stats.panel import Quality, quality
 from judgewatch.runtime.cache import MINUTE
@@ -22,6 +29,7 @@ Outcome = Literal["better", "worse", "trade_off", "no_clear_difference", "unknow
 MOST_DIFFERENCES = 100_000
 # Recall and false blocks are two chances of a finding, so each gets half of 5%.
 LEVEL = 0.025
+_MOSTLY_SHARED = 0.2  # With fewer of its items shared, a version is one side of a traffic split.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +60,9 @@ class Comparison:
     differing: int
     differences: tuple[Difference, ...]  # Labelled ones first.
     notes: tuple[str, ...]
+    # By the labels. Where they do not settle it: it blocks clearly less, or fails clearly more.
+    credibly_worse: bool = False
+    split: TrafficSplit | None = None  # Where each judged a part of the traffic.
 
 
 @operation(route="compare")
@@ -62,7 +73,32 @@ def compare(ws: Workspace, scope: Scope, first: str, second: str, limit: int = 2
     if one == other:
         raise UsageError(f"Both judges are {one.name}. Name two different ones.")
     key = ("compare", one, other, limit)
-    return ws.cache.get(key, lambda: _compare(ws, one, other, limit), MINUTE)
+    return ws.cache.get(
+        key, lambda: _judged(ws, _compare(ws, one, other, limit), one, other), MINUTE
+    )
+
+
+def _judged(ws: Workspace, paired: Comparison, first: Contender, second: Contender) -> Comparison:
+    split = traffic_split(ws, first, second)
+    if split is None or paired.items >= _MOSTLY_SHARED * min(split.items):
+        gap = paired.block_rate
+        blocks_fewer = bool(gap and gap.difference.high < (CLEARLY_FEWER - 1) * gap.first)
+        is_unsettled = paired.outcome in ("unknown", "no_clear_difference")
+        return replace(
+            paired, credibly_worse=paired.outcome == "worse" or (is_unsettled and blocks_fewer)
+        )
+    is_labelled = all((*split.recall, *split.good_pass_rate))
+    outcome = _outcome_of(split.gains) if is_labelled or split.gains else "unknown"
+    return replace(
+        paired,
+        outcome=outcome,
+        sentence=split_sentence(split, first.name, second.name),
+        credibly_worse=outcome == "worse"
+        or split.fails_more
+        or (split.blocks_fewer and not split.gains),
+        split=split,
+        notes=(NOTE,),
+    )
 
 
 def _compare(ws: Workspace, first: Contender, second: Contender, limit: int) -> Comparison:
@@ -184,7 +220,10 @@ def _direction(gap: PairedGap) -> int:
 def _outcome(recall: PairedGap | None, false_blocks: PairedGap | None) -> Outcome:
     if recall is None or false_blocks is None:
         return "unknown"
-    gains = {_direction(recall), -_direction(false_blocks)} - {0}
+    return _outcome_of({_direction(recall), -_direction(false_blocks)} - {0})
+
+
+def _outcome_of(gains: set[int]) -> Outcome:
     if len(gains) == 1:
         return "better" if gains == {1} else "worse"
     return "trade_off" if gains else "no_clear_difference"

@@ -9,6 +9,7 @@ from judgewatch.remedies.canaries import CanaryRun, Fault
 from judgewatch.remedies.compare import LEVEL, Comparison
 from judgewatch.remedies.generators import Regression
 from judgewatch.remedies.panel import Panel
+from judgewatch.remedies.split import TrafficSplit
 from judgewatch.remedies.stats.paired import PairedGap
 from judgewatch.remedies.stats.panel import Quality
 
@@ -81,7 +82,22 @@ def generator_table(regression: Regression) -> Table:
     )
 
 
+def _split_table(found: Comparison, split: TrafficSplit) -> Table:
+    rows = [("Items", *map("{:,}".format, split.items), "")]
+    for name, gap in (("Block rate", split.block_rate), ("Unchecked", split.unchecked_rate)):
+        if gap:
+            times = f"{gap.ratio.estimate:.2f} ({gap.ratio.low:.2f} to {gap.ratio.high:.2f})"
+            rows.append((name, percent(gap.first), percent(gap.second), times))
+    for name, pair in (("Bad items caught", split.recall), ("Good passed", split.good_pass_rate)):
+        if any(pair):
+            rows.append((name, *map(_with_range, pair), ""))
+    header = ("Figure", found.first.judge, found.second.judge, "Ratio")
+    return Table("The two versions side by side", header, rows)
+
+
 def comparison_table(found: Comparison) -> Table:
+    if found.split:
+        return _split_table(found, found.split)
     gaps = {
         "Bad items caught": found.recall,
         "False block rate": found.false_block_rate,
@@ -105,6 +121,8 @@ def _gap(gap: PairedGap) -> list[str]:
 
 
 def comparison_counts(found: Comparison) -> list[str]:
+    if found.split:
+        return []
     first, second = found.first, found.second
     lines = [
         f"Of {counted(found.items, 'shared item')}, both block {found.both_block:,}, only"

@@ -77,7 +77,7 @@ def _incident(one: Handled, facts: Facts, calendar: Calendar) -> AgendaItem:
     return AgendaItem(
         key=f"incident:{incident.id}",
         topic="incident",
-        status=status if incident.actionable else "Traffic mix",
+        status=status if incident.actionable else incident.harmless_as,
         tone="alarm" if one.is_open and incident.actionable else "unsure",
         title=headline(incident),
         detail=" ".join(f"{part.rstrip('.')}." for part in detail if part),
@@ -90,6 +90,7 @@ def _incident(one: Handled, facts: Facts, calendar: Calendar) -> AgendaItem:
             or (facts.week.end if facts.week.is_over else None),
             incident.category,
             incident.traits.to_read,
+            incident.where,
         ),
     )
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from judgewatch.agreement.wording import is_partial, unknown_design
 from judgewatch.detection.engine import newest_verdict
 from judgewatch.incidents.check import detection_status
+from judgewatch.incidents.wording import filter_note
 from judgewatch.model.calendar import Calendar, now
 from judgewatch.model.scope import Scope
 from judgewatch.rates.catalog import left_out
@@ -76,8 +77,7 @@ def _closures(facts: Facts, calendar: Calendar) -> list[Closures]:
 def _caveats(ws: Workspace, scope: Scope, facts: Facts) -> list[str]:
     week, calendar = facts.week, ws.settings.calendar
     caveats = left_out(ws, as_known(ws, scope, week, week.start))
-    if scope.narrowing:
-        caveats.append("Incidents are detected on each monitor's whole traffic, not on this slice.")
+    caveats += filter(None, [filter_note(scope)])
     rows = facts.agreement.values()
     if unknown := [row for row in rows if row.design in ("unknown", "mixed")]:
         in_part = any(is_partial(row.covers) for row in unknown)

@@ -102,5 +102,6 @@ def _figure(history: RateHistory, calendar: Calendar) -> dict[str, Any]:
 def _examples(ws: Workspace, scope: Scope, item: AgendaItem) -> list[VerdictRow]:
     behind = item.behind
     where = replace(scope, monitor=behind.monitors, since=behind.since, until=behind.until)
+    where = replace(where, where=(*where.where, *behind.where))
     rows = browse(ws, where, behind.category, behind.decision, limit=_EXAMPLES).rows
     return [row for row in rows if row.content or row.explanation]

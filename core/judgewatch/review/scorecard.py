@@ -24,6 +24,7 @@ WATCH_STATES = {
     "undecided": "Decides nothing",
     "learning": "Still learning",
     "too_little_traffic": "Too little traffic",
+    "too_noisy": "Too noisy",
 }
 
 
@@ -122,6 +123,8 @@ def _state(facts: Facts, name: str) -> tuple[str, Tone]:
     watch, rate = facts.watch.get(name), facts.traffic.this_week.get(name)
     if watch and watch.state in WATCH_STATES:
         return WATCH_STATES[watch.state], "unsure"
+    if watch and watch.scores_only:
+        return "Scores steady", "unsure"
     if not (watch and rate) or rate.is_thin:
         return "Too little data", "unsure"
     if (rate.unchecked_rate or 0) >= UNCHECKED_LIMIT:

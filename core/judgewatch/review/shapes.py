@@ -45,6 +45,7 @@ class Behind:
     until: datetime | None
     category: str | None = None
     decision: Literal["allow", "block", "unchecked"] | None = None
+    where: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

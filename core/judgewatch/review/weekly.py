@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from judgewatch.agreement.wording import count_words
+from judgewatch.incidents.lifecycle import incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.handling import who
@@ -86,9 +87,19 @@ def illustrated_review(
 def _with_charts(ws: Workspace, scope: Scope, review: Review) -> Illustrated:
     since = days_before(ws.settings.calendar, review.week.start, _CHART_DAYS)
     period = as_known(ws, scope, review.week, since)
-    charted = [item for item in review.agenda if item.topic == "incident"][:MOST_CHARTS]
+    # A block rate says nothing of an incident that is about scores or latency.
+    other = {f"incident:{one.id}" for one in incidents(ws, period) if one.traits.is_of_a_mean}
+    charted = [x for x in review.agenda if x.topic == "incident" and x.key not in other][
+        :MOST_CHARTS
+    ]
     charts = {
-        item.key: rate_history(ws, period, item.behind.monitors[0], (item.behind.category,), "day")
+        item.key: rate_history(
+            ws,
+            replace(period, where=(*period.where, *item.behind.where)),
+            item.behind.monitors[0],
+            (item.behind.category,),
+            "day",
+        )
         for item in charted
     }
     return Illustrated(review, {key: chart for key, chart in charts.items() if chart})

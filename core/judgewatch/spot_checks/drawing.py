@@ -9,7 +9,12 @@ import pandas as pd
 from judgewatch.agreement.items import records
 from judgewatch.agreement.joined import joined
 from judgewatch.agreement.label_sources import stored_batches
-from judgewatch.agreement.stats.allocation import allocate, round_at_random, split_between_monitors
+from judgewatch.agreement.stats.allocation import (
+    allocate,
+    round_at_random,
+    share_out,
+    split_between_monitors,
+)
 from judgewatch.agreement.units import units
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError
@@ -39,15 +44,23 @@ class DrawnItem:
 
 @operation(route="sample", method="POST")
 def sample(
-    ws: Workspace, scope: Scope, size: int, seed: int | None = None, category: str | None = None
+    ws: Workspace,
+    scope: Scope,
+    size: int,
+    seed: int | None = None,
+    category: str | None = None,
+    balance: bool = False,
 ) -> list[DrawnItem]:
-    """Draw and store a batch of unlabelled items. A `category` gets more than its share."""
+    """Draw and store a batch of unlabelled items. A `category` gets more than its share.
+
+    With `balance`, each of a monitor's judge versions gets the same number.
+    """
     if not 1 <= size <= LARGEST_BATCH:
         raise UsageError(f"size is {size}. Give a number from 1 to {LARGEST_BATCH:,}.")
     if seed is not None and seed < 0:
         raise UsageError(f"seed is {seed}. Give 0 or more.")
     rng, scope = np.random.default_rng(seed), ws.verdicts.whole(scope)
-    by_monitor = _strata(ws, _unlabelled(ws, scope, size, rng), category)
+    by_monitor = _strata(ws, _unlabelled(ws, scope, size, rng), category, balance)
     strata, draws = _draw(by_monitor, size, rng)
     twice = round_at_random(np.full(len(draws), ws.settings.spot_checks.double_review), rng)
     order = rng.permutation(len(draws))
@@ -99,12 +112,16 @@ def _unlabelled(ws: Workspace, scope: Scope, size: int, rng: np.random.Generator
     return rows
 
 
-def _strata(ws: Workspace, rows: pd.DataFrame, category: str | None) -> dict[str, Strata]:
+def _strata(
+    ws: Workspace, rows: pd.DataFrame, category: str | None, balance: bool
+) -> dict[str, Strata]:
     known = units(joined(ws).frame)
     columns = ["monitor", "decision", "score", "categories", "bad"]
     earlier = known.loc[known["status"] == "counted", columns]
     return {
-        monitor: stratify(ws, monitor, own, earlier[earlier["monitor"] == monitor], category)
+        monitor: stratify(
+            ws, monitor, own, earlier[earlier["monitor"] == monitor], category, balance
+        )
         for monitor, own in rows.groupby("monitor")
     }
 
@@ -115,13 +132,13 @@ def _draw(
     sizes = [sum(cell.items for cell in own.cells) for own in by_monitor.values()]
     budgets = split_between_monitors(size, sizes)
     expected = np.concatenate(
-        [allocate(n, own.cells) for n, own in zip(budgets, by_monitor.values(), strict=True)]
+        [_allocated(n, own) for n, own in zip(budgets, by_monitor.values(), strict=True)]
     )
     counts = round_at_random(expected, rng)
     strata: list[Stratum] = []
     draws: list[Draw] = []
     for monitor, own in by_monitor.items():
-        for cell, members in zip(own.cells, own.members, strict=True):
+        for cell, members, version in zip(own.cells, own.members, own.versions, strict=True):
             position = len(strata)
             strata.append(
                 Stratum(
@@ -131,6 +148,7 @@ def _draw(
                     categories=cell.category or "",
                     items=cell.items,
                     probability=min(1.0, float(expected[position]) / cell.items),
+                    judge_version=version or None,
                 )
             )
             if count := min(int(counts[position]), len(members)):
@@ -140,6 +158,16 @@ def _draw(
                 picked = rows.iloc[rng.choice(len(rows), count, replace=False, p=odds)]
                 draws += [_as_draw(position, row) for row in records(picked)]
     return strata, draws
+
+
+def _allocated(budget: float, strata: Strata) -> np.ndarray:
+    names, version = np.unique(strata.versions, return_inverse=True)
+    items = np.bincount(version, [cell.items for cell in strata.cells])
+    expected = np.zeros(len(version))
+    for number, own in enumerate(share_out(budget, np.ones(len(names)), items.astype(float))):
+        places = np.flatnonzero(version == number)
+        expected[places] = allocate(own, [strata.cells[place] for place in places])
+    return expected
 
 
 def _as_draw(stratum: int, row: dict[str, Any]) -> Draw:

@@ -11,7 +11,7 @@ import pandas as pd
 from judgewatch.agreement.chances import bands_of, sides_of
 from judgewatch.agreement.queries import ID_PREFIXES, drawable, oldest_first
 from judgewatch.agreement.stats.allocation import BAND_QUANTILES, Cell, split_between_monitors
-from judgewatch.model.scope import Scope
+from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.model.spot_check import NO_BAND
 from judgewatch.model.verdict import unpack_categories
 from judgewatch.runtime.workspace import Workspace
@@ -32,6 +32,7 @@ class Strata:
     cells: list[Cell]
     rows: pd.DataFrame
     members: list[np.ndarray]
+    versions: list[str]  # Of each cell; empty texts unless the batch is balanced.
 
 
 def candidates(ws: Workspace, scope: Scope, size: int, rng: np.random.Generator) -> pd.DataFrame:
@@ -66,28 +67,37 @@ def _kinds(rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
 
 
 def stratify(
-    ws: Workspace, monitor: str, rows: pd.DataFrame, earlier: pd.DataFrame, category: str | None
+    ws: Workspace,
+    monitor: str,
+    rows: pd.DataFrame,
+    earlier: pd.DataFrame,
+    category: str | None,
+    balance: bool,
 ) -> Strata:
     """Stratify by decision, score band and category. `earlier` holds the labelled verdicts."""
     higher_is_worse = _higher_is_worse(ws, monitor, rows)
     cuts = _score_cuts(rows, higher_is_worse)
-    rows = _with_cells(rows, cuts)
+    rows = _with_cells(rows, cuts).assign(
+        version=rows["judge_version"].fillna(NOT_SET) if balance else ""
+    )
     seen = _with_cells(earlier, cuts)
     keys = list(zip(seen["side"], seen["band"], seen["categories"], strict=True))
     labels = Counter(keys)
     bad = Counter(key for key, is_bad in zip(keys, seen["bad"], strict=True) if is_bad)
     suspicion = dict(_suspicion(rows, higher_is_worse))
-    cells, members = [], []
+    cells, members, versions = [], [], []
     stands_for = rows["stands_for"].to_numpy()
-    for key, own in sorted(rows.groupby(["side", "band", "categories"]).indices.items()):
-        side, band, packed = key
+    for key, own in sorted(rows.groupby(["side", "band", "categories", "version"]).indices.items()):
+        side, band, packed, version = key
+        key = key[:3]
         cell = Cell(side, round(stands_for[own].sum()), packed, int(band), suspicion.get(band))
         emphasis = _EMPHASIS if category in unpack_categories(packed) else 1
         cells.append(
             replace(cell, earlier_labels=labels[key], earlier_bad=bad[key], emphasis=emphasis)
         )
         members.append(own)
-    return Strata(cuts, cells, rows, members)
+        versions.append(version)
+    return Strata(cuts, cells, rows, members, versions)
 
 
 def _with_cells(rows: pd.DataFrame, cuts: tuple[float, ...]) -> pd.DataFrame:

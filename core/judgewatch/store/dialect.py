@@ -119,6 +119,16 @@ class _Without(_Spelled):
     duckdb, trino = "regexp_replace({}, {}, '', 'g')", "regexp_replace({}, {})"
 
 
+class _Shuffled(_Spelled):
+    inherit_cache = True
+    duckdb, trino = "hash({})", "xxhash64(to_utf8({}))"
+
+
+def shuffled(text: Expression) -> Expression:
+    """An order that is as good as random, and the same on every run."""
+    return _Shuffled(text)
+
+
 def without_values(dimensions: Expression) -> Expression:
     """Packed dimensions as their names alone, packed as categories are."""
     return _Without(dimensions, f"{VALUE_MARK}[^{CATEGORY_MARK}]*")

@@ -2,7 +2,7 @@
 
 An upgrade and a restore both build a new store from the old one's rows. Format 2 added
 `expired_counts.is_part`. Format 3 moved text out of the file, and added `dimensions` and
-`cost_usd`.
+`cost_usd`. Format 4 added the hourly sums of slices and references.
 """
 
 import shutil
@@ -24,7 +24,7 @@ from judgewatch.store.tables import HAS_TEXT, facts, metadata, verdicts
 from judgewatch.store.texts import lost_text_error
 from judgewatch.store.wal import check_log
 
-FORMAT = 3  # Raise it with any change to the tables, so that older releases refuse the store.
+FORMAT = 4  # Raise it with any change to the tables, so that older releases refuse the store.
 CLUSTER_FACT, MOVE_FACT, COLLECTED_FACT = "cluster", "move", "collected"
 _STORE_TABLES = tuple(metadata.sorted_tables)
 _PIECE_BYTES = 32 * 2**20

@@ -41,7 +41,7 @@ class NoticeLog:
                 old = self._tallies.get(notice) or Tally(notice, 0, at, at)
                 self._tallies[notice] = replace(old, count=old.count + count, last_at=at)
                 self._unsaved.add(notice)
-                if notice.kind != "ignored":
+                if notice.kind not in ("ignored", "suggestion") or old.count == 0:
                     self._trouble.add()
 
     def _admitted(self, notice: Notice) -> Notice:

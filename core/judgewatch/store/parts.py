@@ -20,10 +20,10 @@ from judgewatch.model.scope import EVERYTHING, Scope
 from judgewatch.store import items
 from judgewatch.store.changes import note_lag
 from judgewatch.store.database import Session
-from judgewatch.store.dialect import Expression, between, epoch_seconds, number
+from judgewatch.store.dialect import Expression, between, epoch_seconds, number, quotient
 from judgewatch.store.expired import each_expired
 from judgewatch.store.items import Select
-from judgewatch.store.migrations import read_fact, write_fact
+from judgewatch.store.migrations import FORMAT, read_fact, write_fact
 from judgewatch.store.rollups import MEASURES, SLOT_SECONDS, in_slots, measures_of, summed_by_step
 from judgewatch.store.tables import (
     DECISION_COUNTS,
@@ -31,7 +31,9 @@ from judgewatch.store.tables import (
     ROLLUP_SCHEMA,
     expired_counts,
     part_rollups,
+    pending_hours,
     rollups,
+    slice_hours,
     unfolded_rollups,
     verdicts,
 )
@@ -107,9 +109,9 @@ class Parts:
             self._monitors = frozenset(row["monitor"] for row in named)
 
     def _follow_settings(self, session: Session) -> None:
-        """Start again if other monitors are said to check in parts, or if nothing is folded yet."""
+        """Start again if other monitors are said to check in parts, or after an upgrade."""
         monitors = self._store.settings.monitors
-        stated = repr(sorted(name for name, one in monitors.items() if one.checks_in_parts))
+        stated = repr((FORMAT, sorted(n for n, one in monitors.items() if one.checks_in_parts)))
         if read_fact(session, "parts") != stated:
             for table in (part_rollups, unfolded_rollups):
                 session.execute(table.delete())
@@ -144,9 +146,12 @@ class Parts:
             if run and self._store.expired.reach(scope):
                 found.append(local.arrow(_by_slot(expired_corrections(scope, ROLLED_BY))))
             local.execute(part_rollups.delete().where(_within(part_rollups, wider)))
-            local.execute(unfolded_rollups.delete().where(_within(unfolded_rollups, run)))
             if (rows := pa.concat_tables(one.cast(ROLLUP_SCHEMA) for one in found)).num_rows:
                 local.append(part_rollups, rows)
+            if wider:
+                _note_changed_hours(local, unfolded_rollups, run)
+                _note_changed_hours(local, part_rollups, wider)
+            local.execute(unfolded_rollups.delete().where(_within(unfolded_rollups, run)))
 
     def of_slots(self, scope: Scope, by: Sequence[str]) -> Iterator[Select]:
         """The corrections for a period of whole slots, as rollup-shaped rows."""
@@ -202,6 +207,21 @@ def expired_corrections(scope: Scope, by: Sequence[str], *among: Expression) -> 
 
 def _by_slot(rows: Select) -> Select:
     return summed_by_step(rows.subquery(), ROLLED_BY, SLOT_SECONDS)
+
+
+def _note_changed_hours(session: Session, table: sa.Table, run: Run) -> None:
+    """Every change to the verdicts passes here, so the hourly sums learn of it from here."""
+    work, noted = sa.literal(slice_hours.name), number(time.time_ns())
+    hour, p = quotient(table.c.slot, 3600), pending_hours.c
+    # Nothing sums an hour before it ends, so until shortly before that, one note is enough.
+    is_noted = sa.exists().where(
+        p.monitor == table.c.monitor,
+        p.hour == hour,
+        p.hour >= number(int(time.time() + 300) // 3600),
+    )
+    changed = sa.select(table.c.monitor, hour, work, noted).where(_within(table, run), ~is_noted)
+    changed = changed.distinct()
+    session.execute(pending_hours.insert().from_select(list(pending_hours.c), changed))
 
 
 def _unfolded_slots(session: Session) -> set[int | None]:

@@ -86,6 +86,34 @@ day_rollups = table_of("day_rollups", ROLLUP_SCHEMA)
 part_rollups = table_of("part_rollups", ROLLUP_SCHEMA)
 unfolded_rollups = table_of("unfolded_rollups", ROLLUP_SCHEMA)
 
+# Sums for each hour from the epoch, of a whole monitor and of its busiest slices. See `hourly`.
+SLICE_SUMS = (
+    *("trials", "hits"),
+    *("scores", "score_sum", "score_squares"),
+    *("latencies", "latency_sum", "latency_squares"),
+)
+REFERENCE_SUMS = (
+    *("judged", "blocked", "predicted"),
+    *("alike", "alike_blocked", "alike_expected"),
+    *("tested", "tested_blocked", "tested_expected"),
+    *("clear", "clear_blocked", "clear_expected"),
+)
+_HOUR_OF_A_MONITOR = [("monitor", pa.string()), ("hour", pa.int64())]
+SLICE_SCHEMA, REFERENCE_SCHEMA = (
+    pa.schema(
+        [*_HOUR_OF_A_MONITOR, *_texts("environment", "key"), *((n, pa.float64()) for n in ns)]
+    )
+    for ns in (SLICE_SUMS, REFERENCE_SUMS)
+)
+slice_hours = table_of("slice_hours", SLICE_SCHEMA)
+reference_hours = table_of("reference_hours", REFERENCE_SCHEMA)
+# The hours that one of those two, named in `work`, is out of date for.
+pending_hours = table_of(
+    "pending_hours", pa.schema([*_HOUR_OF_A_MONITOR, ("work", pa.string()), ("noted", pa.int64())])
+)
+# When the sums of the UTC day that begins at `hour` last changed.
+day_stamps = table_of("day_stamps", pa.schema([*_HOUR_OF_A_MONITOR, ("stamp", pa.int64())]))
+
 series = table_of("series", pa.schema(_texts("monitor", "category")))
 
 parent_rulings = table_of(

@@ -1,6 +1,7 @@
 """Reads verdicts and their counts."""
 
 import math
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
@@ -83,6 +84,7 @@ class VerdictStore(VerdictWriter):
 
     def __init__(self, local: Database, settings: Settings, database: Engine | None = None) -> None:
         self.parts = Parts(self)
+        self.summing = threading.Lock()  # Held to write the `hourly` tables.
         super().__init__(local, settings, database)
 
     def close(self) -> None:

@@ -13,7 +13,8 @@ from judgewatch.rates.charts import interval_figure
 from judgewatch_dashboard.categories.slices import slices_part
 from judgewatch_dashboard.widgets.address import choice, link, url_of
 from judgewatch_dashboard.widgets.filters import filter_bar, period_words
-from judgewatch_dashboard.widgets.first_verdict import stop_if_empty
+from judgewatch_dashboard.widgets.first_verdict import note_first_check, stop_if_empty
+from judgewatch_dashboard.widgets.measured import like_for_like_part, measured_part
 from judgewatch_dashboard.widgets.plot import draw_grid, draw_series, palette, plot
 from judgewatch_dashboard.widgets.server import calendar, recall
 from judgewatch_dashboard.widgets.text import conclusion, md, md_link, page_of, state_badge, table
@@ -28,7 +29,7 @@ _KINDS = {
 def state(view: SeriesView) -> tuple[str, bool]:
     """Its words, if any, and whether they are an alarm."""
     if incident := view.open_incident:
-        words = f"Open {incident.kind}" if incident.actionable else "Traffic mix"
+        words = f"Open {incident.kind}" if incident.actionable else incident.harmless_as
         return words, incident.actionable
     return "Too little data" if view.rate.is_thin else "", False
 
@@ -64,6 +65,7 @@ def table_row(view: SeriesView, in_parts: bool) -> dict[str, str]:
 
 stop_if_empty()
 st.set_page_config(run_every=30)
+note_first_check(needed=False)
 with filter_bar() as scope:
     monitors = recall(monitors_worst_first, scope)
     if (asked := st.query_params.get("monitor")) and asked not in monitors:
@@ -85,12 +87,13 @@ shown = page_of(categories, 9, f"categories_of_{monitor}")
 told = view.open_incidents[0].category if view.open_incidents else None
 charted = sorted((whole, *shown), key=lambda one: one.rate.category != told)
 names = tuple(one.rate.category for one in charted)
-history = recall(
-    rate_history, scope, monitor, names, None if grain == "auto" else cast(Grain, grain)
-)
+by = None if grain == "auto" else cast(Grain, grain)
+history = recall(rate_history, scope, monitor, names, by)
 
 with chart:
-    if history:
+    if history and not whole.rate.decided and view.scores_only:
+        measured_part(scope.only(monitor), by)
+    elif history:
         draw_series(scope, history)
         which = f"Only {names[0]}" if names[0] else f"All of {monitor}"
         st.caption(md(f"{which}, in {calendar().zone} time. Click a point for its verdicts."))
@@ -100,6 +103,8 @@ with chart:
     for incident in view.open_incidents:
         link("incidents", f"Open {incident.kind}: {incident.cause.summary}", incident=incident.id)
 
+if view.scores_only and not whole.rate.decided:
+    st.stop()
 if history and shown:
     panels = [Panel(own, *state(one)) for own, one in zip(history.series, charted, strict=True)]
     draw_grid(scope, history, panels[1:], "categories")
@@ -120,3 +125,6 @@ if whole.rate.weighted:
     notes.append("Rates are weighted for trace sampling; counts are not.")
 st.caption(md(" ".join(notes)))
 slices_part(scope.only(monitor))
+if history:
+    like_for_like_part(scope.only(monitor), history.grain, view.open_incidents)
+    measured_part(scope.only(monitor), by)

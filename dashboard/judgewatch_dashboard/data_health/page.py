@@ -4,7 +4,7 @@ import streamlit as st
 
 from judgewatch.alerts.delivery import delivery_states
 from judgewatch.cluster.status import cluster_status
-from judgewatch.health.summary import Counted, data_health
+from judgewatch.health.summary import Counted, data_health, dimension_lines
 from judgewatch.incidents.check import detection_status
 from judgewatch.model.text import counted
 from judgewatch.store.cluster.receivers import ClusterStatus
@@ -106,6 +106,16 @@ for group in page_of(health.undecided, 6, "undecided"):
         mapping_lines(group.settings_lines)
         words = f"See the {counted(group.count, 'verdict')}"
         link("verdicts", words, monitor=group.monitor, decision="undecided", environment="all")
+
+if health.suggestions:
+    st.subheader("Attributes that look like useful dimensions", anchor=False)
+    st.caption(
+        md(
+            "Each has a few values that recur. Name one in"
+            f" {settings_file()} to filter by it, and to have each of its values watched."
+        )
+    )
+    mapping_lines(dimension_lines(health.suggestions))
 
 if ignored := [one for one in health.counted if one.kind == "ignored"]:
     causes_part("Acknowledged and ignored", ignored, "ignored", "What was ignored, by cause")

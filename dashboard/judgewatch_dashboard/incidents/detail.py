@@ -19,10 +19,11 @@ from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import clean_text, counted
 from judgewatch.monitors.charts.silence import silence_chart
-from judgewatch.monitors.rate_history import rate_history
+from judgewatch.monitors.rate_history import grain_for, rate_history
 from judgewatch_dashboard.incidents.actions import actions_row, history_part
 from judgewatch_dashboard.incidents.listing import badges, warn_if_stale
 from judgewatch_dashboard.widgets.address import PageName, choice, current_scope, link
+from judgewatch_dashboard.widgets.measured import like_for_like_part, measured_chart
 from judgewatch_dashboard.widgets.plot import palette, plot, rate_chart
 from judgewatch_dashboard.widgets.server import ask, calendar, client, recall, settings
 from judgewatch_dashboard.widgets.text import conclusion, md, state_badge
@@ -77,10 +78,14 @@ def _main_chart(incident: Incident, scope: Scope, window: tuple[datetime, dateti
     start, end = window
     since = calendar().start_of("day", start - max(_CONTEXT_BEFORE, end - start))
     until = incident.resolved_at and calendar().end_of("hour", end + _CONTEXT_AFTER)
-    services = (incident.service,) if incident.service else ()
-    shown = Scope(since=since, until=until, environment=scope.environment, service=services)
+    shown = Scope(since=since, until=until, environment=scope.environment, where=incident.where)
+    if incident.traits.is_of_a_mean:
+        measured_chart(shown.only(incident.monitor), incident.traits.measure)
+        return
     if not incident.traits.is_silence:
         rate_chart(shown, incident.monitor, incident.category)
+        if incident.traits.measure == "block_rate":
+            like_for_like_part(shown.only(incident.monitor), grain_for(since, end), [incident])
         return
     grain: Grain = "hour" if end - start < _LONG_SILENCE else "day"
     if history := recall(rate_history, shown, incident.monitor, (None,), grain):
@@ -101,7 +106,7 @@ def _cause(incident: Incident) -> None:
     if incident.also_categories:
         lines.append(f"Categories hit: {', '.join(incident.also_categories)}.")
     st.markdown("\n".join(f"- {md(line)}" for line in lines))
-    if kind.measure == "block_rate" and not kind.rises and cause.kind != "traffic_mix":
+    if kind.measure == "block_rate" and not kind.rises and incident.actionable:
         st.caption(
             "Fewer blocks can also mean better traffic. Reading what was allowed settles it."
         )
@@ -136,7 +141,7 @@ def _what_got_through(
 ) -> None:
     passed, (since, until) = detail.passed, window
     total = passed.allowed + passed.unchecked
-    if not (total or detail.readings):
+    if incident.traits.is_of_a_mean or not (total or detail.readings):
         return
     is_spike = incident.traits.to_read == "block"
     st.subheader("Blocks to read" if is_spike else "What got through", anchor=False)
@@ -145,6 +150,7 @@ def _what_got_through(
         f" {passed.unchecked:,} unchecked."
     )
     focus: dict[str, Any] = {"monitor": incident.monitor, "since": since, "until": until}
+    focus |= {"where": incident.where} if incident.where else {}
     category = incident.category if is_spike or detail.segmented else None
     decision = detail.readings[0].decision if detail.readings else None
     with st.container(horizontal=True, vertical_alignment="center"):

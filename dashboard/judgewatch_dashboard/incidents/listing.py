@@ -6,7 +6,7 @@ from judgewatch.causes.baselines import exclude_window, excluded_windows, remove
 from judgewatch.detection.coverage import SeriesWatch, series_watch
 from judgewatch.incidents.check import DetectionStatus, detection_status
 from judgewatch.incidents.triage import Handled, handled_incidents
-from judgewatch.incidents.wording import handling_labels, headline, series_name, unused_filters
+from judgewatch.incidents.wording import filter_note, handling_labels, headline, series_name
 from judgewatch.model.errors import UsageError
 from judgewatch.model.text import counted
 from judgewatch_dashboard.widgets.address import url_of
@@ -24,6 +24,7 @@ _WATCH_STATES = {
     "never_seen": "Never seen",
     "undecided": "Undecided",
     "too_little_traffic": "Too little traffic",
+    "too_noisy": "Too noisy",
     "learning": "Still learning",
     "watched": "Watched",
     "retired": "Retired",
@@ -36,7 +37,7 @@ def incident_list() -> None:
         status = recall(detection_status)
     conclusion(_conclusion(found, watches, status))
     warn_if_stale(status)
-    if note := unused_filters(scope):
+    if note := filter_note(scope):
         st.caption(md(note))
     _cards([one for one in found if one.is_open], "open")
     if resolved := [one for one in found if not one.is_open]:

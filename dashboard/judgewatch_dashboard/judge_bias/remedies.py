@@ -121,7 +121,7 @@ def _compare(scope: Scope, monitor: str | None, names: list[JudgeName]) -> None:
         default = next(name for name in likely if name != first)
         second = choice("Second judge", "second", others, default=default, show_label=True)
     found = recall(compare, scope, first, second, _LISTED)
-    if not found.items:
+    if not (found.items or found.split):
         st.info(with_code(found.sentence))
         return
     _lead(found.sentence)

@@ -38,10 +38,10 @@ class _Drawing:
         self._lock = threading.Lock()
         self._drawn: dict[tuple[object, ...], str] = {}
 
-    def batch_id(self, scope: Scope, size: int, category: str | None) -> str:
+    def batch_id(self, scope: Scope, size: int, category: str | None, balance: bool) -> str:
         with self._lock:
-            if (order := (scope, size, category)) not in self._drawn:
-                self._drawn[order] = ask(sample, scope, size, None, category)[0].batch_id
+            if (order := (scope, size, category, balance)) not in self._drawn:
+                self._drawn[order] = ask(sample, scope, size, None, category, balance)[0].batch_id
             return self._drawn[order]
 
 
@@ -56,6 +56,8 @@ def draw_part(scope: Scope, budget_left: int) -> None:
         monitors = st.multiselect("Of monitors", known, chosen, placeholder="All", width=380)
         scope = _period(scope.only(*monitors))
         is_drawn = st.button("Draw a batch", type="primary")
+    has_versions = len(stored().choices["judge_version"]) > 1
+    balance = has_versions and st.checkbox("As many items of each judge version")
     extra = f" The category {category} gets more than its share." if category else ""
     st.caption(
         md(
@@ -67,7 +69,7 @@ def draw_part(scope: Scope, budget_left: int) -> None:
         st.session_state["_drawing"] = _Drawing()
     if is_drawn:
         try:
-            batch_id = st.session_state["_drawing"].batch_id(scope, size, category)
+            batch_id = st.session_state["_drawing"].batch_id(scope, size, category, balance)
         except JudgewatchError as error:
             st.error(md(error), title="No batch was drawn")
             return

@@ -18,7 +18,7 @@ from judgewatch.runtime.client import Client
 from judgewatch_dashboard.this_week.sections import agenda_part, notes_part, scorecard_part
 from judgewatch_dashboard.widgets.address import choice, current_scope, link, set_parameters
 from judgewatch_dashboard.widgets.filters import filter_bar
-from judgewatch_dashboard.widgets.first_verdict import stop_if_empty
+from judgewatch_dashboard.widgets.first_verdict import note_first_check, stop_if_empty
 from judgewatch_dashboard.widgets.person import name_input, person
 from judgewatch_dashboard.widgets.server import ask, calendar, client, recall, settings, stored
 from judgewatch_dashboard.widgets.text import conclusion, md, page_of, table
@@ -83,6 +83,7 @@ def moved_part(review: Review) -> None:
 
 
 stop_if_empty()
+note_first_check(needed=True)
 if stored().last is None:
     conclusion("None of the stored verdicts has a time, so they belong to no week.")
     link("categories", "See their block rates")

@@ -12,7 +12,7 @@ from judgewatch.review import wording
 from judgewatch.review.charts import sparkline_url
 from judgewatch.review.notes import add_note, close_action
 from judgewatch.review.shapes import AgendaItem, Note, Review, ScoreRow
-from judgewatch_dashboard.widgets.address import url_of
+from judgewatch_dashboard.widgets.address import current_scope, url_of
 from judgewatch_dashboard.widgets.item_list import ListItem, item_list
 from judgewatch_dashboard.widgets.person import name_input, person
 from judgewatch_dashboard.widgets.plot import palette
@@ -45,6 +45,7 @@ def _listed(item: AgendaItem) -> ListItem:
             decision=behind.decision,
             since=behind.since,
             until=behind.until,
+            where=(*current_scope().where, *behind.where),
         ),
     }
     return ListItem(item.key, f"{badge} **{md(item.title)}**  \n{md(item.detail)}", links)

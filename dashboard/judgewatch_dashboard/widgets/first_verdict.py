@@ -1,11 +1,12 @@
-"""What a page shows while the store is empty."""
+"""What a page shows while the store is empty, or has not been checked yet."""
 
 import shlex
 
 import streamlit as st
 
+from judgewatch.incidents.check import is_first_check_slow
 from judgewatch_dashboard.widgets.address import link
-from judgewatch_dashboard.widgets.server import data_folder, server_url, stored
+from judgewatch_dashboard.widgets.server import ask, data_folder, server_url, stored
 from judgewatch_dashboard.widgets.text import conclusion
 
 
@@ -35,4 +36,17 @@ def stop_if_empty() -> None:
             command += ["--data", folder]
         st.code(shlex.join(command), "bash", wrap_lines=True)
         link("data_health", "Upload a file, or see what arrived and was ignored")
+    st.stop()
+
+
+def note_first_check(*, needed: bool) -> None:
+    """A page that has nothing to show without detection stops here."""
+    if not ask(is_first_check_slow):
+        return
+    st.set_page_config(run_every=5)
+    if not needed:
+        st.info("The first check is under way, so no incident or expected band is shown yet.")
+        return
+    conclusion("The first check is still going over the history. This page will fill by itself.")
+    link("categories", "See the block rates meanwhile")
     st.stop()

@@ -15,6 +15,7 @@ from judgewatch_ingest.adapters.adapter import Adapter, claimants
 from judgewatch_ingest.otlp.decode import Encoding, Signal, as_protobuf, refusing_damage
 from judgewatch_ingest.otlp.fast_path import read_by_column
 from judgewatch_ingest.otlp.outlines import Outline, by_outline
+from judgewatch_ingest.otlp.suggestions import AttributeSurvey
 from judgewatch_ingest.otlp.verdict_columns import VerdictColumns
 from judgewatch_ingest.records import notices, wire
 from judgewatch_ingest.records.fields import OF_THE_RESOURCE, read_dimensions, read_fields
@@ -27,13 +28,14 @@ Reading = tuple[pa.Table | VerdictColumns, Batch]
 _Claims = Callable[[Carrier, str, frozenset[str]], list[Adapter]]
 _LONGEST_CACHED = 4096
 _SMALL_ROWS, _SMALL_TEXT = 128, 2**16
+_survey = AttributeSurvey()
 _log = logging.getLogger(__name__)
 
 
 def read_body(signal: Signal, body: bytes, encoding: Encoding, settings: Settings) -> Reading:
     """Read a sender's unzipped request. An empty body is an empty request."""
     with refusing_damage(signal):
-        verdicts, batch = _read(signal, as_protobuf(signal, body, encoding), settings)
+        verdicts, batch = _read(signal, as_protobuf(signal, body, encoding), settings, _survey)
     # A table's cost is mostly fixed, so small requests wait to share their commit's.
     is_small = len(verdicts) < _SMALL_ROWS and verdicts.text_length < _SMALL_TEXT
     return verdicts if is_small else verdicts.table(), batch
@@ -46,12 +48,14 @@ def read_table(message: Message, settings: Settings) -> tuple[pa.Table, Batch]:
     return verdicts.table(), batch
 
 
-def _read(signal: Signal, body: bytes, settings: Settings) -> tuple[VerdictColumns, Batch]:
+def _read(
+    signal: Signal, body: bytes, settings: Settings, survey: AttributeSurvey | None = None
+) -> tuple[VerdictColumns, Batch]:
     batch, columns = Batch(), VerdictColumns()
     adapters = registry.adapters(settings)
     claims = _claims_of(tuple(adapters))
     span_names = {name for adapter in adapters for name in adapter.span_names}
-    for source in _sources(signal, body, settings, batch):
+    for resource, source in _sources(signal, body, settings, batch):
         before = _findings(batch) + len(columns)
         parse = wire.RECORDS[source.carrier].FromString
         damaged: list[Any] = []
@@ -60,7 +64,10 @@ def _read(signal: Signal, body: bytes, settings: Settings) -> tuple[VerdictColum
             if outline is None:
                 ignored += sum(not _read_one(parse(raw), source, adapters) for raw in records)
             else:
+                found = len(batch.verdicts) + len(columns)
                 ignored += _read_group(records, outline, source, claims, columns)
+                if survey and len(batch.verdicts) + len(columns) > found:
+                    survey.look_at(records, resource, source)
             if outline is None or outline.has_dropped:
                 damaged += map(parse, records)
         _count_ignored(source, ignored)
@@ -82,14 +89,14 @@ def _claims_of(adapters: tuple[Adapter, ...]) -> _Claims:
 
 def _sources(
     signal: Signal, body: bytes, settings: Settings, batch: Batch
-) -> Iterator[RecordSource]:
+) -> Iterator[tuple[dict[str, Any], RecordSource]]:
     carrier: Carrier = "span" if signal == "traces" else "log"
     for resource in wire.RawRequest.FromString(body).resources:
         attributes = decode_attributes(resource.resource.attributes)
         defaults = read_fields(OF_THE_RESOURCE, attributes)
         dimensions = read_dimensions(attributes, settings)
         for scope in resource.scopes:
-            yield RecordSource(scope, carrier, defaults, dimensions, settings, batch)
+            yield attributes, RecordSource(scope, carrier, defaults, dimensions, settings, batch)
 
 
 def _read_group(

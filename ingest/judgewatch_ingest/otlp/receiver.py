@@ -111,6 +111,7 @@ class Receiver:
     ) -> tuple[Parcel, Counter[Notice]]:
         try:
             table, batch = self._read_body(signal, body, encoding, self.intake.settings)
+            batch.notices.update(batch.suggestions)
         except ReaderLostError:
             reason = "The process that reads requests ended, and is restarted. Send it again."
             raise RefusalError(Failure.READER_LOST, reason) from None

@@ -35,6 +35,7 @@ _SHOWN = 20
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the differing items to a .csv, .jsonl, .parquet or .xlsx file.",
 )
+@click.option("--fail-on-worse", is_flag=True, help="Exit 1 if SECOND is credibly worse.")
 @json_option
 @with_scope
 def command(
@@ -44,9 +45,10 @@ def command(
     second: str,
     limit: int | None,
     out: Path | None,
+    fail_on_worse: bool,
     as_json: bool,
 ) -> None:
-    """Compare two judges on the same items, with a paired test.
+    """Compare two judges on the same items, or two versions on a split of the traffic.
 
     Each is a monitor, MONITOR@VERSION, or a candidate from `judgewatch replay`.
 
@@ -66,11 +68,14 @@ def command(
         print_json(found, session.calendar)
     else:
         _print(found, with_items=not out)
+    if fail_on_worse and found.credibly_worse:
+        say(f"{found.second.judge} is credibly worse.")
+        click.get_current_context().exit(1)
 
 
 def _print(found: Comparison, *, with_items: bool) -> None:
     print_line(found.sentence)
-    if not found.items:
+    if not (found.items or found.split):
         return
     table = comparison_table(found)
     print_line()

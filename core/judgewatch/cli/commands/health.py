@@ -6,7 +6,7 @@ import click
 
 from judgewatch.cli.options import Session, json_option, with_session
 from judgewatch.cli.output import print_json, print_line, print_table
-from judgewatch.health.summary import data_health
+from judgewatch.health.summary import data_health, dimension_lines
 
 
 @click.command("health")
@@ -33,3 +33,6 @@ def command(session: Session, as_json: bool) -> None:
     )
     for lines in dict.fromkeys(c.settings_lines for c in health.counted if c.settings_lines):
         print_line(f"\n{indent(lines, '    ')}")
+    if health.suggestions:
+        print_line("\nThese attributes look like useful dimensions:")
+        print_line(indent(dimension_lines(health.suggestions), "    "))

@@ -8,7 +8,7 @@ from judgewatch.detection.coverage import series_watch
 from judgewatch.detection.engine import as_of
 from judgewatch.incidents.deploy_gate import gate
 from judgewatch.incidents.lifecycle import incidents
-from judgewatch.incidents.wording import unused_filters
+from judgewatch.incidents.wording import filter_note
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 
@@ -26,7 +26,7 @@ def command(session: Session, scope: Scope, fail_on_open: bool, as_json: bool) -
 
     Example: judgewatch incidents --monitor safety --fail-on-open
     """
-    if note := unused_filters(scope):
+    if note := filter_note(scope):
         say(note)
     verdict = session.client.call(gate, scope) if fail_on_open else None
     found = verdict.incidents if verdict else session.client.call(incidents, scope)

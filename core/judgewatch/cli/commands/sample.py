@@ -23,6 +23,7 @@ from judgewatch_ingest.files.writers import table_bytes, write_table
 )
 @click.option("--seed", type=click.IntRange(0), help="The same seed and data give the same batch.")
 @click.option("--category", help="Give this category more than its share.")
+@click.option("--balance", is_flag=True, help="Draw as many items of each judge version.")
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -36,6 +37,7 @@ def command(
     size: int | None,
     seed: int | None,
     category: str | None,
+    balance: bool,
     out: Path | None,
     as_json: bool,
 ) -> None:
@@ -46,7 +48,7 @@ def command(
     size = size or session.settings.spot_checks.weekly_budget
     if out:
         table_bytes(pa.table({"label": [""]}), out.name)  # Refuses a wrong ending before drawing.
-    items = session.client.call(sample, scope, size, seed, category)
+    items = session.client.call(sample, scope, size, seed, category, balance)
     batch_id = items[0].batch_id
     say(f"Drew batch {batch_id} of {counted(len(items), 'item')}. Review it on Spot checks.")
     if len(items) < size:

@@ -20,8 +20,8 @@ from judgewatch.detection.stats.baseline import Baseline
 from judgewatch.detection.stats.noise import WINDOWS
 from judgewatch.detection.stats.scan import DOWN, forecast
 
-_RECOVERED = 5.0  # The log-likelihood ratio of "as usual" over "still changed" that ends it.
-_ONE_HOUR_AT_MOST = 3.0  # So that one good hour does not.
+RECOVERED = 5.0  # The log-likelihood ratio of "as usual" over "still changed" that ends it.
+ONE_HOUR_AT_MOST = 3.0  # So that one good hour does not.
 _CONFIRMED = 8.0
 _WORSE = 11.0
 _SETTLING_HOURS = 4
@@ -128,7 +128,7 @@ def follow(episode: Episode, stretch: Stretch, now: int, accepted: Sequence[int]
                 episode = _watch_for_worse(episode, hour, observed, float(healthy[at]), weight)
             episode = _after(episode, hour, (hits, trials * float(usual[at]), trials), step)
             episode = episode.weighed(-step, hour + 1)
-        if episode.recovery >= _RECOVERED:
+        if episode.recovery >= RECOVERED:
             return replace(episode, resolved=hour + 1, ended=episode.recovering_since)
         if any(episode.began < when <= hour + 1 for when in accepted):
             return replace(episode, resolved=hour + 1, ended=hour + 1, accepted=True)
@@ -140,7 +140,7 @@ def _favours_recovery(episode: Episode, observed: float, usual: float, worth: fl
     size = episode.direction * float(shift_in_odds(*np.array(episode.sums)))
     furthest = 0.55 if episode.direction == DOWN else 0.9
     shift = episode.direction * min(max(0.7 * size, 0.15), furthest)
-    return min(worth * _log_ratio(observed, usual, _shifted(usual, shift)), _ONE_HOUR_AT_MOST)
+    return min(worth * _log_ratio(observed, usual, _shifted(usual, shift)), ONE_HOUR_AT_MOST)
 
 
 def _watch_for_worse(
@@ -149,7 +149,7 @@ def _watch_for_worse(
     """A second fault must not hide behind the first, which may be a harmless shift in traffic."""
     settled = max([episode.detected, *(seen for _, seen in episode.worsened)]) + _SETTLING_HOURS
     level = _shifted(usual, episode.level)
-    step = min(worth * _log_ratio(observed, level / 2, level), _ONE_HOUR_AT_MOST)
+    step = min(worth * _log_ratio(observed, level / 2, level), ONE_HOUR_AT_MOST)
     if hour < settled or episode.worsening + step <= 0:
         return replace(episode, worsening=0.0, worsening_since=hour + 1, level=episode.shift)
     if episode.worsening + step < _WORSE:

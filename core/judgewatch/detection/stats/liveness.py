@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -30,10 +31,12 @@ from judgewatch.detection.stats.limits import (
     worst_lull,
 )
 from judgewatch.detection.stats.scan import threshold
+from judgewatch.detection.stats.services import LASTING_HOURS, Gap, Services, was_taken_over
 from judgewatch.detection.stats.silence import Heartbeat
 
 WHOLE = ""  # Stands for the whole monitor among its services.
 _LULL_DAYS = 8  # So that a weekly job is a precedent.
+_MOST_SERVICES = 100
 _BUSY = 20  # With fewer verdicts an hour, minutes say nothing that the hour will not.
 
 
@@ -55,7 +58,8 @@ class Hours:
 
     first: int
     verdicts: Floats
-    volume: dict[str, Floats]  # By service, weighted for sampling.
+    volume: Floats  # This and the services' are weighted for sampling.
+    services: Services
     failures: dict[str, Floats]  # "errors" and "undecided".
     trials: Floats
     hits: Floats
@@ -66,6 +70,10 @@ class Hours:
         held, padded = values[span(start, end, self.first)], np.zeros(end - start)
         padded[max(self.first - start, 0) :][: len(held)] = held
         return padded
+
+    def volumes(self, names: Sequence[str], start: int, end: int) -> dict[str, Floats]:
+        found = dict(zip(names, self.services.dense(names, start, end), strict=True))
+        return found | {WHOLE: self.cut(self.volume, start, end)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +96,9 @@ class Liveness:
     by_hour: dict[str, list[Episode]] = field(default_factory=dict)
     by_minute: dict[str, list[Episode]] = field(default_factory=dict)
     lulls: tuple[tuple[float, float], ...] = ()  # Each recent day's worst, in blocks and verdicts.
+    taken_over: tuple[
+        tuple[str, int, int], ...
+    ] = ()  # Recent services, and their first and last hours.
 
     def copy(self) -> "Liveness":
         return Liveness(
@@ -96,6 +107,7 @@ class Liveness:
             {name: list(past) for name, past in self.by_hour.items()},
             {name: list(past) for name, past in self.by_minute.items()},
             self.lulls,
+            self.taken_over,
         )
 
     def refit(self, hours: Hours, start: int, end: int, policy: Policy) -> None:
@@ -103,6 +115,8 @@ class Liveness:
         allowed = np.ones(end - start, dtype=bool)
         for begin, until in policy.excluded:
             allowed[span(begin, until, start)] = False
+        self._admit(hours.services.during(start, end), end)
+        volumes = hours.volumes([*self.heartbeats], start, end)
         for name, heartbeat in self.heartbeats.items():
             accepted = [hour for who, hour in policy.accepted_silences if who in (name, WHOLE)]
             usable = _ordinary(heartbeat.episodes, accepted, start, end)
@@ -113,7 +127,7 @@ class Liveness:
                 usable |= ~np.tile(vouched, len(usable) // WEEK) & (
                     end - heartbeat.born <= 2 * WEEK
                 )
-                heartbeat.refit(hours.cut(hours.volume[name], start, end), usable & allowed, start)
+                heartbeat.refit(volumes[name], usable & allowed, start)
         verdicts = hours.cut(hours.verdicts, start, end)
         for name, failed in hours.failures.items():
             usable = _ordinary(self.by_hour.get(name, []), policy.accepted_errors, start, end)
@@ -123,19 +137,56 @@ class Liveness:
                 if share is not None:
                     self.usual_failures[name] = share
 
+    def _admit(self, services: Services, now: int) -> None:
+        """A service may be a one-off job or a pod, so it must last before it can be missed."""
+        (first, last), totals = services.ends(), services.totals()
+        left = {name: hour for name, _, hour in self.taken_over}
+        for code in sorted(
+            np.flatnonzero((last - first >= LASTING_HOURS) & (last >= now - DAY)).tolist(),
+            key=lambda c: (-totals[c], services.names[c]),
+        ):
+            name, seen = services.names[code], int(last[code])
+            if (
+                name != WHOLE
+                and seen > left.get(name, 0)
+                and len(self.heartbeats) <= _MOST_SERVICES
+            ):
+                self.heartbeats.setdefault(name, Heartbeat(int(first[code]), True, last_seen=seen))
+
+    def _was_taken_over(self, name: str, hours: Hours, start: int, end: int) -> bool:
+        heartbeat, whole = self.heartbeats[name], self.heartbeats[WHOLE]
+        gap = Gap(
+            born=heartbeat.born,
+            last_seen=min(heartbeat.last_seen or start, start),
+            start=max(start, end - DAY),
+            end=end,
+            missing=sum(map(heartbeat.typical_at, range(max(start, end - DAY), end))),
+            usual_total=sum(map(whole.typical_at, range(max(start, end - DAY), end))),
+        )
+        stays = [last - born for _, born, last in self.taken_over]
+        total = hours.cut(hours.volume, end - WEEK, end)
+        if not was_taken_over(gap, hours.services, total, self.heartbeats, stays):
+            return False
+        self.taken_over = (*self.taken_over, (name, gap.born, gap.last_seen))[-2 * _MOST_SERVICES :]
+        return True
+
+    def _judge_silences(self, hours: Hours, now: int, end: int, needed: float) -> None:
+        volumes = hours.volumes([*self.heartbeats], now, end)
+        sampled = ratio(volumes[WHOLE], hours.cut(hours.verdicts, now, end))
+        if WHOLE not in self.heartbeats and volumes[WHOLE].any():
+            self.heartbeats[WHOLE] = Heartbeat(now + int(np.argmax(volumes[WHOLE] > 0)), False)
+        gone = []
+        for name, heartbeat in self.heartbeats.items():
+            excuse = None if name == WHOLE else partial(self._was_taken_over, name, hours)
+            heartbeat.advance(volumes[name], sampled, now, needed, excuse)
+            if heartbeat.handed_over and not heartbeat.episodes:
+                gone.append(name)
+        for name in gone:
+            del self.heartbeats[name]
+
     def judge_hours(self, hours: Hours, now: int, end: int, policy: Policy) -> None:
         needed, start = threshold(policy.false_alarms), now - WEEK
-        sampled = ratio(
-            *(hours.cut(each, now, end) for each in (hours.volume[WHOLE], hours.verdicts))
-        )
-        for name, volume in hours.volume.items():
-            today = hours.cut(volume, now, end)
-            if name not in self.heartbeats and today.any():
-                self.heartbeats[name] = Heartbeat(
-                    now + int(np.argmax(today > 0)), patient=name != WHOLE
-                )
-            if name in self.heartbeats:
-                self.heartbeats[name].advance(today, sampled, now, needed)
+        self._judge_silences(hours, now, end, needed)
         verdicts = hours.cut(hours.verdicts, start, end)
         if not verdicts[WEEK:].any():
             return

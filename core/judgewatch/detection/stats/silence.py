@@ -1,5 +1,6 @@
 """A stream of verdicts that stops, judged against its own usual volume at that hour."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -39,6 +40,7 @@ class Heartbeat:
     verdicts: float = 0.0
     last_seen: int | None = None
     weight: float = 1.0  # The sampling weight of the verdicts last seen.
+    handed_over: bool = False  # Others took its traffic, so it is not missed until it is back.
 
     def copy(self) -> "Heartbeat":
         return replace(self, episodes=list(self.episodes))
@@ -68,7 +70,14 @@ class Heartbeat:
         usual = np.roll(usual, first_hour)
         self.usual = np.where(np.isnan(usual), self.usual, usual)
 
-    def advance(self, volume: Floats, weights: Floats, first_hour: int, needed: float) -> None:
+    def advance(
+        self,
+        volume: Floats,
+        weights: Floats,
+        first_hour: int,
+        needed: float,
+        was_taken_over: Callable[[int, int], bool] | None = None,
+    ) -> None:
         """`needed` is a z-score. Chance alone would ask for half its square in missed verdicts."""
         for hour, heard in enumerate(volume.tolist(), first_hour):
             usual = self.expected_at(hour)
@@ -78,11 +87,14 @@ class Heartbeat:
                 self._heard(hour, heard)
             elif self.is_silent:
                 self.episodes[-1] = self.episodes[-1].weighed(usual / self.weight / 2, hour + 1)
-            elif usual:
+            elif usual and not self.handed_over:
                 self.gap_since = hour if self.gap_since is None else self.gap_since
                 self.gap_missing += usual - heard
                 enough = max(0.8 * needed**2 * self.weight, _ABOVE_PRECEDENT * self.precedent)
-                if self.gap_missing >= enough:
+                if self.gap_missing < enough:
+                    continue
+                self.handed_over = bool(was_taken_over and was_taken_over(self.gap_since, hour + 1))
+                if not self.handed_over:
                     self.episodes.append(Episode(DOWN, self.gap_since, hour + 1))
 
     def typical_at(self, hour: int) -> float:
@@ -99,7 +111,7 @@ class Heartbeat:
         return self.verdicts / self.active_hours / 2
 
     def _heard(self, hour: int, verdicts: float) -> None:
-        self.gap_since, self.gap_missing = None, 0.0
+        self.gap_since, self.gap_missing, self.handed_over = None, 0.0, False
         self.active_hours += 1
         self.verdicts += verdicts
         if self.is_silent:

@@ -16,6 +16,11 @@ _MOST_LABELS = 6
 _MARKED_POINTS = 100
 
 
+def wall_clock(moment: datetime, calendar: Calendar) -> str:
+    """Plotly knows no time zones, so it gets the review zone's wall clock."""
+    return moment.astimezone(calendar.zone).strftime("%Y-%m-%d %H:%M:%S")
+
+
 class RateDrawing:
     def __init__(
         self,
@@ -38,8 +43,7 @@ class RateDrawing:
         self._points = [by_bucket.get(start) for start in self._starts]
 
     def x(self, moment: datetime) -> str:
-        """Plotly knows no time zones, so it gets the review zone's wall clock."""
-        return moment.astimezone(self._calendar.zone).strftime("%Y-%m-%d %H:%M:%S")
+        return wall_clock(moment, self._calendar)
 
     def time_axis(self) -> dict[str, object]:
         history = self._history
@@ -181,7 +185,9 @@ class RateDrawing:
             shapes.append(tall | span | {"type": "rect", "fillcolor": wash, "line_width": 0})
             if row < _MOST_LABELS:
                 colour = palette.alarm if incident.actionable else palette.muted
-                labels.append(self._label(start, _title(incident), colour, 1, -18 * (row % 2)))
+                labels.append(
+                    self._label(start, incident_title(incident), colour, 1, -18 * (row % 2))
+                )
         for row, change in enumerate(reversed(self._history.changes)):
             line = {"color": palette.muted, "width": 1.5, "dash": "dash"}
             span = {"x0": self.x(change.time), "x1": self.x(change.time)}
@@ -208,8 +214,7 @@ class RateDrawing:
         }
 
 
-def _title(incident: Incident) -> str:
-    kind = incident.kind.capitalize() if incident.actionable else "Traffic mix"
-    return f"<b>{kind}</b>" + (
-        f" in {chart_text(incident.category, 24)}" if incident.category else ""
-    )
+def incident_title(incident: Incident) -> str:
+    kind = incident.kind.capitalize() if incident.actionable else incident.harmless_as
+    place = incident.category or ", ".join((incident.slice or {}).values())
+    return f"<b>{kind}</b>" + (f" in {chart_text(place, 24)}" if place else "")

@@ -1,21 +1,20 @@
 """The verdicts that a monitor sent, with the period in which it stopped."""
 
-from datetime import datetime
+from functools import partial
 
 import plotly.graph_objects as go
 
 from judgewatch.chart_style import LIGHT, Palette, styled
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.incident import Incident
+from judgewatch.monitors.charts import drawing
 from judgewatch.monitors.rate_history import RateHistory
 
 
 def silence_chart(
     history: RateHistory, incident: Incident, calendar: Calendar, palette: Palette = LIGHT
 ) -> go.Figure:
-    def wall_clock(moment: datetime) -> str:
-        return moment.astimezone(calendar.zone).strftime("%Y-%m-%d %H:%M:%S")
-
+    wall_clock = partial(drawing.wall_clock, calendar=calendar)
     counts = {point.bucket: point.total for point in history.series[0].points if point.bucket}
     middles = [start + (calendar.end_of(history.grain, start) - start) / 2 for start in counts]
     bars = go.Bar(
