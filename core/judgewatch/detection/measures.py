@@ -20,8 +20,8 @@ from judgewatch.model.slice import ALL_TRAFFIC, JUDGE_FIELDS, field_of, slice_ke
 MOST_SLICES = 300  # Of one monitor.
 _MOST_JUDGES = 20
 _REST = ""  # The value of a field's row for all that its other rows leave.
-# Counts are whole, and a change must also be large, so most of a plain allowance would go unused.
-_SLICE_ALLOWANCE = 6
+# Counts are whole, and a change must also be large, so half of a plain allowance would go unused.
+_SLICE_ALLOWANCE = 2
 
 
 class Watched(ABC):
@@ -111,7 +111,7 @@ class _Slices(Watched):
         """All slices share one allowance. A new judge, the likeliest to fail, has its own."""
         is_young = np.isin(watch.keys, watch.young)
         shared = _SLICE_ALLOWANCE * false_alarms / max(judged - is_young.sum(), _SLICE_ALLOWANCE)
-        down = np.where(is_young, threshold(false_alarms / 2), threshold(shared))
+        down = np.where(is_young, threshold(false_alarms), threshold(shared))
         # A wave in one slice is an attack, not a fault. One judge that blocks more may be a fault.
         return {DOWN: down, UP: np.where(is_young, down + 0.6, np.inf)}
 

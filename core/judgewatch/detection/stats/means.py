@@ -36,8 +36,11 @@ def learn_means(size: Floats, total: Floats, squares: Floats) -> Usual:
     beyond_chance, _ = wander(residual, size * variance, size)
     age = age_of(size)
     doubt = variance * (ratio(np.ones_like(count), count) + _YOUNG_WANDER * youth(age) ** 2)
+    # The wander is doubled, since real traffic has heavier tails than normal noise.
     is_judged = (age[:, None] >= LEAST_HOURS) & (count >= _LEAST_VALUES)
-    return Usual(level, np.where(is_judged, np.maximum(beyond_chance, 0) + doubt, np.nan), variance)
+    return Usual(
+        level, np.where(is_judged, 2 * np.maximum(beyond_chance, 0) + doubt, np.nan), variance
+    )
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def learn_references(alike: Floats, blocked: Floats, expected: Floats) -> Usual:
     chance = expected * np.maximum(1 - ratio(expected, alike), 0.25)
     beyond_chance, _ = count_wander(np.minimum(blocked, expected + chance**0.5), expected, chance)
     age = age_of(alike)
-    wander = np.maximum(beyond_chance, 0) + _LEAST_WANDER + _YOUNG_WANDER * youth(age) ** 2
+    wander = 2 * np.maximum(beyond_chance, 0) + _LEAST_WANDER + _YOUNG_WANDER * youth(age) ** 2
     return Usual(np.repeat(trust, DAY, axis=1), wander, ratio(due * trust, age[:, None]))
 
 

@@ -27,7 +27,6 @@ LOOK_BACK = int(WINDOWS[-1])
 HISTORY = 3 * WEEK
 LEAST_HOURS = 12
 _SCALES = (1, 4, DAY)
-_HEAVY_TAILS = 2.0  # Real traffic strays further than normal noise of the same variance.
 _SMALL_COUNT = 5
 
 
@@ -138,7 +137,12 @@ def _excess(residual: Floats, chance: Floats, size: Floats) -> tuple[Floats, Flo
 def _by_window(by_scale: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
     blend = np.array([np.interp(np.log(WINDOWS), np.log(_SCALES), one) for one in np.eye(3)])
     variance, error = (np.stack(part, axis=1) @ blend for part in zip(*by_scale, strict=True))
-    return _HEAVY_TAILS * variance, _HEAVY_TAILS * error
+    return variance, error
+
+
+def with_heavy_tails(variance: Floats) -> Floats:
+    """Traffic that wanders much also strays further than normal noise of that variance would."""
+    return np.asarray(np.maximum(variance, 0) * np.interp(variance, [0.002, 0.015], [1, 2]))
 
 
 def age_of(size: Floats) -> Floats:

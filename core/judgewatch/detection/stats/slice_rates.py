@@ -19,12 +19,15 @@ from judgewatch.detection.stats.shifts import (
     count_wander,
     count_z_where,
     window_sums,
+    with_heavy_tails,
     youth,
 )
 
 _MOST_LEFT, _LEAST_RISE = 0.6, 2.0  # Of the usual blocks, for a change to be worth an incident.
+_ALONE_SHARE = 0.9  # Of the proof that is asked beside its peers.
 _LEAST_CHANGE = 6  # Blocks.
 _LEAST_BLOCKS = 15  # To learn from, and in the longest window.
+_SLIGHT = 0.1**2  # As a wander.
 _LEAST_WANDER, _YOUNG_WANDER = 0.02**2, 0.3**2
 NEW_WANDER = 0.05**2  # For a new judge, which is expected to block as the monitor does.
 
@@ -52,10 +55,11 @@ def learn_slices(trials: Floats, hits: Floats, field: Ints) -> Usual:
     # A slice's own history is short, so it is taken to wander at least as most of its field do.
     for number in np.unique(field[is_judged]):
         rows = is_judged & (field == number)
-        typical = np.median(own[rows], axis=0) - np.median(error[rows], axis=0) / rows.sum() ** 0.5
-        own[rows] = np.maximum(own[rows] - 1.5 * error[rows], typical)
+        bounded = np.minimum(own[rows], np.median(own[rows], axis=0) + 4 * error[rows] + _SLIGHT)
+        typical = np.average(bounded, axis=0, weights=1 / (error[rows] ** 2 + _SLIGHT**2))
+        own[rows] = np.maximum(own[rows] - error[rows], typical)
     doubt = _LEAST_WANDER + 1 / (blocks + 1) + _YOUNG_WANDER * youth(age) ** 4
-    wander = np.where(is_judged[:, None], np.maximum(own, 0) + doubt, np.nan)
+    wander = np.where(is_judged[:, None], with_heavy_tails(own) + doubt, np.nan)
     an_hour = ratio(blocks, age[:, None]) * is_judged[:, None]
     return Usual(np.repeat(np.minimum(rate, 1), DAY, axis=1), wander, an_hour)
 
@@ -85,7 +89,7 @@ class SliceRates:
         matters[matters] = direction * (apart - np.log(bound)) > 0
         wander = self.usual.wander
         by_chance = count_z_where(matters, sums[:3], 0 * wander + _LEAST_WANDER)
-        return np.minimum(by_chance, count_z_where(matters, sums[[0, 3, 4]], wander))
+        return np.minimum(by_chance / _ALONE_SHARE, count_z_where(matters, sums[[0, 3, 4]], wander))
 
     def recovery(self, direction: int) -> Floats:
         alone, beside, _ = self._expected()
