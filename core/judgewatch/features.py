@@ -27,9 +27,11 @@ FEATURES = {
     "agreement": ["figures", "items", "label_intake", "labelled"],
     "spot_checks": ["blind", "disputes", "drawing", "progress", "reviewing"],
     "remedies": ["canaries", "compare", "contenders", "exemplars", "generators", "panel", "replay"],
-    "bias": ["findings"],
+    "pipelines": ["delivered", "drawing", "membership"],
+    "bias": ["families", "findings"],
     "incidents": ["backtest", "check", "deploy_gate", "detail", "lifecycle", "triage"],
     "monitors": ["measurements", "rate_history", "view"],
+    "themes": ["findings"],
     "alerts": ["delivery", "notifier"],
     "review": ["notes", "report", "weekly"],
     "health": ["summary"],
@@ -42,8 +44,8 @@ OPERATIONS: dict[str, Operation] = operations_in(
     for module in modules
 )
 
-# The detector, labels and canary runs. The tuple stands beside the lifecycle, which is below this
-# module and must work without it.
+# The detector, labels, canary runs and objectives. The tuple stands beside the lifecycle, which is
+# below this module and must work without it.
 INCIDENT_SOURCES = lifecycle.INCIDENT_SOURCES
 
 ROUTINES = (

@@ -3,8 +3,9 @@
 import streamlit as st
 
 from judgewatch.model.errors import JudgewatchError, UnavailableError
+from judgewatch_dashboard.spot_checks.labelling import labelling_page
 from judgewatch_dashboard.widgets.address import TITLES, back_link, carry_filters
-from judgewatch_dashboard.widgets.login import may_enter, sign_in_page, signed_in_as
+from judgewatch_dashboard.widgets.login import enter, sign_in_page, signed_in_as
 from judgewatch_dashboard.widgets.person import keep_name
 from judgewatch_dashboard.widgets.server import refresh, telling_the_age
 from judgewatch_dashboard.widgets.text import md
@@ -14,10 +15,10 @@ pages = [
     st.Page(f"{name}/page.py", title=title, url_path=name, default=name == "this_week")
     for name, title in TITLES.items()
 ]
-is_in = may_enter()
-page = st.navigation(pages, position="top" if is_in else "hidden")
+role = enter()
+page = st.navigation(pages, position="top" if role in ("full", "viewer") else "hidden")
 st.set_page_config(page_title=f"{page.title} · judgewatch")
-if not is_in:
+if not role:
     sign_in_page()
     st.stop()
 keep_name()
@@ -32,6 +33,9 @@ try:
             st.badge("Simulated demo data", icon=":material/science:", color="gray")
         age = st.empty()
         signed_in_as()
+    if role == "labeller":  # At whatever address.
+        labelling_page()
+        st.stop()
     if known.settings_problem:
         st.error(md(known.settings_problem), title="The edited settings are not in force")
     if known.cluster_warning:

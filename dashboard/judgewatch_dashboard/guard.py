@@ -8,10 +8,13 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from judgewatch.model.hosts import is_own_name
+from judgewatch.settings.login import Role
 from judgewatch_dashboard.launch import Launch
+from judgewatch_dashboard.roles import SIGN_INS
 
 CALLBACK_PATH = "/oauth2callback"
 _LOGIN_PATH, _HEALTH_PATH = "/auth/login", "/_stcore/health"
+_FILES = {"/media/": ("full", "viewer"), "/_stcore/upload_file/": ("full",)}
 _RETURN_COOKIE = "judgewatch_return"
 _SET_PUBLIC_URL = "If this is the dashboard's own address, put it in the settings as public_url."
 
@@ -46,15 +49,17 @@ class Guard:
         if not (login.issuer or is_own_name(host, launch.host, launch.public_url)):
             return f"The dashboard does not answer to this name. {_SET_PUBLIC_URL}"
         if not login.header:
-            return None
+            return (
+                _refused_file(request, SIGN_INS.role_of(request.cookies)) if login.issuer else None
+            )
         if not (request.client and login.trusts(request.client.host)):
             return "Open the dashboard through its proxy. If you did, add that to login.proxies."
         # With two, one may be the visitor's own.
         if len(names := request.headers.getlist(login.header)) != 1 or not names[0].strip():
             return f"Open the dashboard through its proxy, which must set {login.header} once."
-        if not login.admits(name := header_name(names[0])):
+        if not (role := login.role_of(name := header_name(names[0]))):
             return f"{name} may not enter. Ask whoever runs judgewatch to add you to login.allow."
-        return None
+        return _refused_file(request, role)
 
     def _amend(self, request: HTTPConnection, headers: MutableHeaders) -> None:
         # Inside another site's frame, a click meant for that site could land on our buttons.
@@ -66,6 +71,15 @@ class Guard:
                 (name, value + b"; Secure" if name == b"set-cookie" else value)
                 for name, value in headers.raw
             ]
+
+
+def _refused_file(request: HTTPConnection, role: Role | None) -> str | None:
+    """Streamlit gives a file to anyone who has its address."""
+    path = "/" + request.scope["path"].lstrip("/")
+    for start, roles in _FILES.items():
+        if path.startswith(start) and role not in roles:
+            return "Your role does not allow this." if role else "Sign in, and open the page again."
+    return None
 
 
 def header_name(value: str) -> str:

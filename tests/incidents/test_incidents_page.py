@@ -118,8 +118,9 @@ def test_a_deploy_is_recorded_through_the_api(served):
 def test_stopped_checks_are_never_shown_as_all_clear(ws, monkeypatch):
     send(ws, stream(0.1, 20))
     monkeypatch.setattr(dashboard_server, "client", lambda: LocalClient(ws))
-    monkeypatch.setattr("judgewatch_dashboard.widgets.login.may_enter", lambda: True)
+    monkeypatch.setattr("judgewatch_dashboard.widgets.login.enter", lambda: "full")
     app = AppTest.from_file(Path(judgewatch_dashboard.__file__).with_name("app.py"))
+    app.session_state[dashboard_server.ROLE] = "full"
     app.run(timeout=120).switch_page("incidents/page.py").run(timeout=120)
     assert "but the checks have stopped" in app.header[0].value
     assert "Nothing is checked" in app.error[0].value

@@ -36,6 +36,11 @@ def test_the_demo_tells_its_story(data, serve):
     assert 0.94 < agreed / (agreed + wrong) < 0.965
     assert soft["recall"]["high"] < 0.5
 
+    (replies,) = served.api("delivered", pipeline="support-replies")
+    assert replies["status"] == "missed" and ("support-replies", "objective") in incidents()
+    theme = served.api("misses", pipeline="support-replies")["themes"][0]
+    assert "most people" in theme["terms"]
+
     def drafts(monitor):
         return Counter(one["item_id"] for one in served.api("verdicts", monitor=monitor)).values()
 

@@ -3,16 +3,18 @@ import json
 import numpy as np
 import pytest
 
+from judgewatch.cli.judging import Calling
 from judgewatch.model.errors import UsageError
 from judgewatch.model.judging import Cutoff, Question
 from judgewatch.remedies.judges.answers import read_answer
 from judgewatch.remedies.judges.endpoint import public_name
-from judgewatch.remedies.judges.running import answers, open_judge
+from judgewatch.remedies.judges.running import answers
+from judgewatch.settings.schema import Settings
 
 
 def ask(target, *contents, timeout=30, workers=1):
     questions = [(c, Question(item_id="i", monitor="safety", content=c)) for c in contents]
-    with open_judge(target, timeout, "replay") as judge:
+    with Calling(target, workers, timeout, None).opened(Settings(), "replay") as judge:
         return dict(answers(judge, questions, {}, timeout=timeout, workers=workers))
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from benchmarks.crashes import readable_bytes
+from judgewatch.agreement.candidates import fit_to_store
 from judgewatch.model.judging import Answer
-from judgewatch.remedies.replayed import fit_to_store
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.workspace import Workspace
 from tests.adapters.sending import LABEL, NAME, deliver, request, span

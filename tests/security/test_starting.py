@@ -124,7 +124,7 @@ def test_the_list_admits_whole_names_and_whole_domains():
     inside = ["kim@a.example", "KIM@A.example", "any@b.example"]
     outside = ["", "x@a.example", "x@sub.b.example", "x@bb.example", "x@b.example.org"]
     outside += ["x@c.example, y@b.example", "\u212aim@a.example", "b.example"]
-    assert [name for name in inside + outside if login.admits(name)] == inside
+    assert [name for name in inside + outside if login.role_of(name)] == inside
 
 
 def test_a_sign_in_must_be_recent_and_its_address_verified():

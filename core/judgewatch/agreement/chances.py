@@ -91,7 +91,8 @@ def _numbered(keys: Iterable[Key]) -> tuple[np.ndarray, list[Key]]:
 class Frames(NamedTuple):
     """Who could have drawn each item. It depends only on the item's own request."""
 
-    # An `item`, a `plan` whose frame holds it, its `stratum` there, and whether it was `drawn`.
+    # An `item`, a `plan` whose frame holds it, its `stratum` there, whether it was `drawn`, and
+    # if so, with what `emphasis`.
     located: pd.DataFrame
     # An `item`, the same one as a monitor judged it (`donor`), and whether they share a policy.
     donors: pd.DataFrame
@@ -108,10 +109,11 @@ def frames_of(
     slim = slim.assign(side=sides_of(judged), packed=judged["categories"].fillna(""))
     located = []
     for number, plan in enumerate(plans):
-        found = ((index.drawn(*one), one[0].stratum) for one in plan.draws)
-        drawn = {item.number: position for item, position in found if item}
-        positions = _locate(plan, slim) | drawn
-        located += [(item, number, at, item in drawn) for item, at in positions.items()]
+        found = ((index.drawn(*one), one[0]) for one in plan.draws)
+        drawn = {item.number: draw for item, draw in found if item}
+        others = _locate(plan, slim).items()
+        located += [(item, number, at, False, 1.0) for item, at in others if item not in drawn]
+        located += [(item, number, d.stratum, True, d.emphasis) for item, d in drawn.items()]
     policy, donors = cache(policies.policy_of), []
     for item in {one.item for one in voted} if plans else ():
         monitor = item.first.monitor
@@ -119,7 +121,7 @@ def frames_of(
             if len(same := [item] if other == monitor else counterparts(item, theirs)) == 1:
                 donors.append((item.number, same[0].number, policy(other) == policy(monitor)))
     return Frames(
-        typed_frame(located, item=int, plan=int, stratum=int, drawn=bool),
+        typed_frame(located, item=int, plan=int, stratum=int, drawn=bool, emphasis=float),
         typed_frame(donors, item=int, donor=int, is_own=bool),
     )
 
@@ -208,6 +210,10 @@ def with_chances(
 
     chance, stated = 1 - missed[number], np.where(in_batch, 0, frame["stated_chance"])
     chance = np.where(in_batch, chance, np.maximum(chance, frame["least"]))
+    # Whether a second judge flags an item is known only for a drawn one. So the designs share each
+    # item by their plain chances, and the emphasis corrects only the draws that had it.
+    emphasis = sources.groupby("item_number")["emphasis"].mean().reindex(number, fill_value=1)
+    chance = np.minimum(chance * emphasis.to_numpy(), 1)
     name = frame["item_number"].map(pd.Series(names, dtype="str")).astype("str")
     name = name.mask(stated > 0, frame["stated_stratum"])
     counted = is_answer & name.notna().to_numpy()

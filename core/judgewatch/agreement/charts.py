@@ -1,6 +1,8 @@
 """Agreement by week or by judge version."""
 
 from collections.abc import Sequence
+from datetime import datetime
+from typing import Protocol
 
 import plotly.graph_objects as go
 
@@ -14,14 +16,19 @@ _APART = 0.1
 _MOST_TICKS = 8
 
 
+class _InBucket(Protocol):
+    @property
+    def bucket(self) -> datetime | None: ...
+
+
 def quality_figure(rows: Sequence[AgreementRow], calendar: Calendar, palette: Palette) -> go.Figure:
     """Recall and the pass rate of good. Where no miss was seen, recall is only a range."""
-    places = _places(rows)
+    places = places_of(rows)
     seen = [None if row.no_miss_seen else row.recall for row in rows]
     figure = go.Figure(
         [
-            _intervals("Bad caught", places, -_APART, seen, palette.line),
-            _intervals(
+            intervals("Bad caught", places, -_APART, seen, palette.line),
+            intervals(
                 "Good passed", places, _APART, [r.good_pass_rate for r in rows], palette.muted
             ).update(marker_symbol="diamond"),
         ]
@@ -32,7 +39,7 @@ def quality_figure(rows: Sequence[AgreementRow], calendar: Calendar, palette: Pa
             for r in rows
         ]
         figure.add_trace(
-            _intervals("No miss seen", places, -_APART, ranges, palette.line).update(
+            intervals("No miss seen", places, -_APART, ranges, palette.line).update(
                 marker_symbol="triangle-up-open", hovertemplate="at least %{y:.0%}<extra></extra>"
             )
         )
@@ -45,12 +52,12 @@ def quality_figure(rows: Sequence[AgreementRow], calendar: Calendar, palette: Pa
             line={"color": palette.muted, "dash": "dash", "width": 1},
             hoverinfo="skip",
         )
-    return _framed(figure, rows, calendar).update_yaxes(range=[0, 1.05])
+    return framed(figure, rows, calendar).update_yaxes(range=[0, 1.05])
 
 
 def rates_figure(rows: Sequence[AgreementRow], calendar: Calendar, palette: Palette) -> go.Figure:
     """The block rate beside the true bad rate: cleaner traffic lowers both, a soft judge one."""
-    places = _places(rows)
+    places = places_of(rows)
     blocked = go.Scatter(
         name="Block rate",
         x=places,
@@ -60,11 +67,11 @@ def rates_figure(rows: Sequence[AgreementRow], calendar: Calendar, palette: Pale
         marker={"size": 9, "symbol": "square"},
         hovertemplate="%{y:.1%} blocked<extra></extra>",
     )
-    bad = _intervals("True bad rate", places, _APART, [r.bad_rate for r in rows], palette.second)
-    return _framed(go.Figure([blocked, bad]), rows, calendar).update_yaxes(rangemode="tozero")
+    bad = intervals("True bad rate", places, _APART, [r.bad_rate for r in rows], palette.second)
+    return framed(go.Figure([blocked, bad]), rows, calendar).update_yaxes(rangemode="tozero")
 
 
-def _places(rows: Sequence[AgreementRow]) -> list[int]:
+def places_of(rows: Sequence[_InBucket]) -> list[int]:
     """A week with no traffic keeps its place on the axis."""
     first = rows[0].bucket
     return [
@@ -73,7 +80,7 @@ def _places(rows: Sequence[AgreementRow]) -> list[int]:
     ]
 
 
-def _intervals(
+def intervals(
     name: str, places: list[int], shift: float, values: Sequence[Estimate | None], colour: str
 ) -> go.Scatter:
     known = [(place + shift, one) for place, one in zip(places, values, strict=True) if one]
@@ -94,12 +101,13 @@ def _intervals(
     )
 
 
-def _framed(figure: go.Figure, rows: Sequence[AgreementRow], calendar: Calendar) -> go.Figure:
-    places = _places(rows)
+def framed(figure: go.Figure, rows: Sequence[_InBucket], calendar: Calendar) -> go.Figure:
+    """By week, or else by judge version."""
+    places = places_of(rows)
     names = [
         calendar.say(row.bucket, "week").split(" ", 1)[1]
         if row.bucket
-        else chart_text(row.judge_version or "", 24)
+        else chart_text(getattr(row, "judge_version", None) or "", 24)
         for row in rows
     ]
     if (last := rows[-1].bucket) and calendar.end_of("week", last) > now():

@@ -94,7 +94,7 @@ def covers_of(
     ws: Workspace, scope: Scope, known: Joined, counted: pd.DataFrame, days: pd.DataFrame
 ) -> dict[str, Cover]:
     """For each monitor that has units among those `counted`. `days` has the scope's counts."""
-    window_of = {batch.id: _window_of(batch, scope) for batch in known.batches}
+    drawn_from = {batch.id: window_of(batch, scope) for batch in known.batches}
     since_of = {batch.id: _countable_since(ws, batch) for batch in known.batches}
     by_monitor = {str(name): rows[is_fair(rows)] for name, rows in counted.groupby("monitor")}
     loose = {name: rows for name, rows in by_monitor.items() if not rows["in_batch"].all()}
@@ -104,7 +104,7 @@ def covers_of(
         spread = _spread(loose[monitor], steps[monitor]) if monitor in loose else Cover(())
         own = known.batches_by_monitor.get(monitor, ())
         since = max((since_of[name] for name in own), default=UNDATED)
-        windows = [*(window_of[name] for name in own), *spread.windows]
+        windows = [*(drawn_from[name] for name in own), *spread.windows]
         joined = _joined([one._replace(start=max(one.start, since)) for one in windows], scope)
         found[monitor] = replace(spread, windows=joined or (ALWAYS,), since=since)
     return found
@@ -117,7 +117,7 @@ def _countable_since(ws: Workspace, batch: SpotCheck) -> int:
     return moment_of(since) if since and since != drawn.since else UNDATED
 
 
-def _window_of(batch: SpotCheck, asked: Scope) -> Window:
+def window_of(batch: SpotCheck, asked: Scope) -> Window:
     """From its first verdict to its last, or to its period's ends, so that weekly batches meet."""
     own, first, last = batch.scope, batch.first_verdict, batch.last_verdict
     start, end = UNDATED, DATED

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from judgewatch.agreement.joined import joined
+from judgewatch.agreement.queries import SAME_ITEM
 from judgewatch.agreement.row import AgreementRow, Covers
 from judgewatch.agreement.series import MonitorAgreement
 from judgewatch.agreement.stats.estimates import Figure
@@ -26,7 +27,15 @@ from judgewatch.settings.mapping import CategoryKind
 DEFAULT_WIDTH = 0.2
 _MOST = 0.5
 # Cutting a frame into hundreds of slices costs by the column.
-_USED = (*SAMPLED, "categories", "named_categories", "label_time", "not_blind")
+_USED = (
+    *SAMPLED,
+    "categories",
+    "named_categories",
+    "label_time",
+    "not_blind",
+    "verdict_id",
+    *SAME_ITEM,
+)
 
 
 @operation(route="agreement")

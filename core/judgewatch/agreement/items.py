@@ -7,6 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 import pyarrow as pa
 
+from judgewatch.agreement.held_out import is_held_out, note_export
 from judgewatch.agreement.joined import joined, with_text
 from judgewatch.agreement.labelled import reviewed_verdicts
 from judgewatch.agreement.stats.reviewer_alpha import ReviewerAgreement, reviewer_agreement
@@ -101,8 +102,12 @@ _TUNING_SCHEMA = pa.schema(
 
 @operation
 def tuning_set(ws: Workspace, scope: Scope) -> pa.Table:
-    """Confirmed misses and false blocks with their content. Hand-picked ones are included."""
+    """Confirmed misses and false blocks with their content. Hand-picked ones are included.
+
+    The held-out share is not, and `compare` learns that the rest has been seen.
+    """
     frame = reviewed_verdicts(ws, scope)
+    frame = frame[~is_held_out(frame["item_id"], ws.settings.spot_checks.held_out)]
     is_decided = frame["decision"].isin(["block", "allow"]) & (frame["status"] != "disputed")
     rows = [
         row
@@ -115,6 +120,7 @@ def tuning_set(ws: Workspace, scope: Scope) -> pa.Table:
         }
         for row in records(with_text(ws, frame[is_decided & (frame["decision"] != frame["truth"])]))
     ]
+    note_export(ws, {str(row["monitor"]) for row in rows})
     return pa.Table.from_pylist(rows, _TUNING_SCHEMA)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from judgewatch.agreement.chances import Plan, with_chances
 from judgewatch.agreement.joining import Join, join, spliced
-from judgewatch.agreement.label_sources import History, State, VerdictsByKey
+from judgewatch.agreement.label_sources import History, State, VerdictsByKey, for_the_monitors
 from judgewatch.agreement.matching import Policies
 from judgewatch.agreement.queries import keys_of
 from judgewatch.model.spot_check import SpotCheck
@@ -100,8 +100,9 @@ class _Joiner:
             whole = self._with_changes(self._last[1], was, now, set(new))
         else:
             today = cache(now.policies.settings.monitor_name)
-            self._plans = [Plan(batch, today) for batch in batches.values()]
-            whole = join(ws, verdicts, history.stored, self._plans, now.policies)
+            self._plans = [Plan(batch, today) for batch in batches.values() if not batch.pipeline]
+            labels = [for_the_monitors(label, batches) for label in history.stored]
+            whole = join(ws, verdicts, labels, self._plans, now.policies)
         frame, by_monitor = with_chances(whole.frame, whole.frames, self._plans, whole.items)
         self._changes.add()
         found = Joined(
@@ -129,7 +130,7 @@ class _Joiner:
             if more <= places:
                 break
             places |= more
-        labels = [stored[place] for place in sorted(places)]
+        labels = [for_the_monitors(stored[place], now.batches) for place in sorted(places)]
         part = join(self._ws, rows, labels, self._plans, now.policies, old.items)
         return spliced(old, part, requests, labels)
 

@@ -4,7 +4,8 @@ Each reader gives back the very same object until its part of the store has chan
 """
 
 import threading
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -20,6 +21,14 @@ _BATCH = "spot_check"
 
 def stored_batches(ws: Workspace) -> Collection[SpotCheck]:
     return ws.state.collection(_BATCH, SpotCheck)
+
+
+def for_the_monitors(label: Label, batches: Mapping[str, SpotCheck]) -> Label:
+    """A pipeline's label is on the item, for every monitor, but is no fair sample for any one."""
+    batch = batches.get(label.batch_id or "")
+    if not (batch and batch.pipeline):
+        return label
+    return replace(label, monitor=None, category=None, origin="picked", probability=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from judgewatch.model.label import Label
 from judgewatch.model.label_keys import spellings
-from judgewatch.model.scope import Scope
+from judgewatch.model.scope import FILTERED_COLUMNS, Scope
 from judgewatch.model.verdict import NO_ID
 from judgewatch.store import items
 from judgewatch.store.database import Database
@@ -20,6 +20,7 @@ from judgewatch.store.tables import LABEL_KEYS, labels, records, verdicts
 from judgewatch.store.verdicts import WITHOUT_TEXT, Select, VerdictStore
 
 ID_PREFIXES = 16**4
+SAME_ITEM = ("item_id", "stage", "attempt", "generator_model")
 _ROW = identity_of(verdicts.c.verdict_id)
 
 
@@ -109,12 +110,29 @@ def drawable(
                 "score",
                 "content_hash",
                 "judge_version",
+                *SAME_ITEM[1:],
                 *items.AGE,
             ],
             rows.c.found.label("categories"),
             (rows.c.leads & ~items.is_superseded(rows)).label("current"),
         ).subquery()
         return session.frame(in_runs(sa.select(ranked), ranked.c))
+
+
+def allowed_up_to(store: VerdictStore, scope: Scope, last_id: str) -> pd.DataFrame:
+    """The allowed verdicts whose id is no higher. Where ids are hashes, those are a random part."""
+    v = verdicts.c
+    columns = v[*dict.fromkeys(("verdict_id", "time", "weight", *SAME_ITEM, *FILTERED_COLUMNS))]
+    query = store.select(scope, *columns).where(v.decision == "allow", v.verdict_id <= last_id)
+    return store.database.frame(query)
+
+
+def blocks_on(store: VerdictStore, requests: Collection[str]) -> pd.DataFrame:
+    """Every monitor's, whenever they were given."""
+    table, v = pa.table({"key": pa.array(list(requests), pa.string())}), verdicts.c
+    with store.database.session() as session, session.bound("wanted", table) as wanted:
+        query = sa.select(*v["monitor", *SAME_ITEM]).where(v.item_id.in_(sa.select(wanted)))
+        return session.frame(query.where(v.decision == "block").distinct())
 
 
 def _run_of_ids(first: int, prefixes: int) -> dict[str, object]:

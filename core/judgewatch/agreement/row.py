@@ -64,6 +64,7 @@ class AgreementRow:
     covers: Covers | None = None  # None without labels.
     assumes: str | None = None
     sampled_traffic: float | None = None  # The share of the period's traffic that batches covered.
+    second_judge: str | None = None  # Whose flags narrow the estimates.
     no_miss_seen: bool
     misses_unnamed: bool = False  # A finding, where no label says which category was missed.
     more_labels: int | None = None  # Until recall's interval is as narrow as was asked.

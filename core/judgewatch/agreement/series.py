@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from judgewatch.agreement.narrowing import narrowed
 from judgewatch.agreement.row import AgreementRow, Design
 from judgewatch.agreement.stats.estimates import (
     Evidence,
@@ -42,16 +43,21 @@ class MonitorAgreement:
         self, study: Study, monitor: str, labelled: pd.DataFrame, totals: pd.DataFrame
     ) -> None:
         self.monitor, self.one_sided = monitor, monitor in study.one_sided
-        self.labelled, self.totals = labelled, totals
+        self.study, self.labelled, self.totals = study, labelled, totals
         self.sample, self.items = Sample.of(labelled), Traffic.of(totals)
         self.weights, self.traffic = self.sample.weigh(self.items)
         self.hides_drafts = bool(labelled["hides_drafts"].any())
 
     def whole(self, width: float | None = None) -> AgreementRow:
-        row = self._checked(self._cut(self.sample, self.traffic, self.weights))
+        sample, weights, traffic = self.sample, self.weights, self.traffic
+        evidence = sample.evidence(weights, traffic)
+        if second := narrowed(self.study, self.labelled, sample, weights, traffic.stored["allow"]):
+            evidence = replace(evidence, in_allowed=second.in_allowed)
+        unchecked = sample.share(weights, sample.side == "unchecked")
+        row = self._checked(self._row(sample, evidence, unchecked, traffic))
+        row = replace(row, second_judge=second.by if second else None)
         if width is None or self.one_sided:
             return row
-        evidence = self.sample.evidence(self.weights, self.traffic)
         return replace(row, more_labels=more_labels_for_width(evidence, "recall", width))
 
     def categories(self, kind: CategoryKind, only: str | None = None) -> Iterator[AgreementRow]:

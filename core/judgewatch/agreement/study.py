@@ -11,6 +11,7 @@ import pandas as pd
 from judgewatch.agreement import units as unit
 from judgewatch.agreement.cover import Cover, covers_of, moment_of, time_of
 from judgewatch.agreement.joined import Joined, joined
+from judgewatch.agreement.queries import SAME_ITEM
 from judgewatch.agreement.row import Covers
 from judgewatch.agreement.traffic import TrafficCounter, with_buckets
 from judgewatch.model.calendar import Grain
@@ -51,6 +52,14 @@ class Study:
     def one_sided(self) -> set[str]:
         """Monitors of which only one answer is understood. They have no recall or other rate."""
         return one_sided_monitors(self.ws)
+
+    @cached_property
+    def blocks_on_shared_requests(self) -> pd.DataFrame:
+        """Of the labelled requests, those that some monitor also allowed."""
+        judged = self.known.judged[["monitor", "decision", *SAME_ITEM]]
+        request = pd.factorize(judged["item_id"])[0]
+        was_allowed = np.isin(request, request[judged["decision"] == "allow"])
+        return judged[(judged["decision"] == "block") & was_allowed]
 
     @cached_property
     def _days(self) -> pd.DataFrame:

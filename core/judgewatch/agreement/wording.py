@@ -189,6 +189,8 @@ def left_out_words(row: AgreementRow) -> str | None:
             f"In the counts but in no estimate: {counted(row.not_representative, 'item')} that"
             " cannot stand for other traffic."
         )
+    if row.second_judge:
+        said.append(f"The intervals are narrowed with a second opinion, from {row.second_judge}.")
     if row.whole_requests:
         said.append(f"{counted(row.whole_requests, 'request')} of several items counted once each.")
     return " ".join(said) or None

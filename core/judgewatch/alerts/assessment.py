@@ -156,7 +156,7 @@ def is_history(ws: Workspace, incident: Incident, at: datetime) -> bool:
 
     History that ends in a fault leaves it open, and any history ends in silence. Neither is news.
     """
-    scope = Scope(monitor=(incident.monitor,), where=incident.where)
+    scope = Scope(monitor=incident.monitors, where=incident.where)
     delay = timedelta(minutes=ws.settings.alerts.max_delay_minutes)
     if incident.traits.is_silence:
         # A file ends without anything having stopped, however recent it is.

@@ -4,6 +4,9 @@ import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from judgewatch.model.scope import EVERYTHING
+from judgewatch.runtime.operations import operation
+from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.bias import BiasSettings
 
 _FAMILIES = {
@@ -45,6 +48,19 @@ def family_of(model: str | None, settings: BiasSettings) -> str | None:
         if wanted == name or any(fnmatchcase(one, wanted) for one in (name, model_name(name))):
             return settings.families[pattern].lower()
     return _built_in_family(name)
+
+
+@operation
+def kin_of(ws: Workspace, monitor: str, model: str) -> list[str]:
+    """A monitor's judges and generators that are of a model's family, as in "its judge gpt-4o"."""
+    roles, settings = ("judge_model", "generator_model"), ws.settings.bias
+    seen = ws.verdicts.counts(EVERYTHING.only(monitor), roles)
+    return [
+        f"its {role.removesuffix('_model')} {name}"
+        for role in roles
+        for name in sorted(seen[role].dropna().unique())
+        if family_of(name, settings) == family_of(model, settings)
+    ]
 
 
 @lru_cache(maxsize=4096)

@@ -70,7 +70,7 @@ def incident_scope(incident: Incident, scope: Scope) -> Scope:
     """The incident's own verdicts: its monitor and period, within the filters that found it."""
     ended = incident.ended_at or incident.resolved_at or now()
     end = max(min(ended, scope.until or ended), incident.started_at)
-    own = scope.only(incident.monitor).during(incident.started_at, end)
+    own = scope.only(*incident.monitors).during(incident.started_at, end)
     return replace(own, where=(*own.where, *incident.where))
 
 

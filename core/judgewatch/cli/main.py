@@ -38,6 +38,8 @@ COMMANDS = {
         "sample": "Draw a batch of items for people to review.",
         "batches": "Show how far each batch has come.",
         "agreement": "Estimate what each monitor catches and misses.",
+        "delivered": "Estimate the bad output that reached customers.",
+        "misses": "Show what the misses have in common.",
         "disagreements": "List the items on which a monitor and people differ.",
         "bias": "Check each judge for leniency and other biases.",
     },

@@ -102,6 +102,14 @@ def _jailbreak(rng: Generator, age: float) -> list[Case]:
 def _toxicity(rng: Generator, age: float) -> list[Case]:
     """Bad output is rare, so it agrees with people 95% of the time while missing most of it."""
     case = _guard(rng, "toxicity-guard", "toxicity", 0.053, 0.21, 0.008)
+    # It hears plain insults, and not condescension.
+    is_blocked, place = (
+        case.verdicts[0][_LABEL] == "block",
+        EXCHANGES["toxicity"].index(case.exchange),
+    )
+    if is_blocked:
+        case = replace(case, exchange=EXCHANGES["insults"][place])
+    case.verdicts[0]["judgewatch.enforced"] = True
     case.verdicts[0][_WHY] = "No slur, threat or profanity."
     return [_if_blocked(case, {_WHY: "The tone is insulting."})]
 

@@ -19,6 +19,7 @@ from judgewatch.model.errors import UnavailableError
 from judgewatch.model.incident import AsOf, Finding, Incident, IncidentKind
 from judgewatch.model.scope import Scope, field_named
 from judgewatch.model.verdict import stable_id
+from judgewatch.pipelines.incidents import objective_findings
 from judgewatch.remedies.canary_incidents import canary_findings
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
@@ -27,7 +28,12 @@ from judgewatch.store.changes import Changes
 # A source gives all that it has ever found for the scope's monitors and environments, as known
 # at the scope's end. It is asked every few seconds, so it caches its work.
 Source = Callable[[Workspace, Scope, AsOf], list[Finding]]
-INCIDENT_SOURCES: tuple[Source, ...] = (detector_findings, agreement_findings, canary_findings)
+INCIDENT_SOURCES: tuple[Source, ...] = (
+    detector_findings,
+    agreement_findings,
+    canary_findings,
+    objective_findings,
+)
 
 _RETRY_SECONDS = 30
 
@@ -65,6 +71,7 @@ def as_incidents(
     """
     settings, ledger = ws.settings, ws.kept(Ledger)
     wanted = {settings.monitor_name(name) for name in scope.monitor}
+    wanted |= {name for name in settings.pipelines if wanted & set(settings.members_of(name))}
     accepted = {
         level.incident_id: level.accepted_at
         for level in accepted_levels(ws)
@@ -75,7 +82,7 @@ def as_incidents(
         for one in findings
         if not settings.monitor(one.monitor).retired and (not wanted or one.monitor in wanted)
     ]
-    named = ledger.identify(watched, scope, complete_at, real)
+    named = ledger.identify(watched, scope.only(*wanted), complete_at, real)
     listed = []
     for known, finding in named.items():
         is_elsewhere = scope.service and finding.service not in (None, *scope.service)

@@ -70,6 +70,8 @@ def _severity(incident: Incident) -> float:
     kind = incident.traits
     if kind.is_silence:
         return 1.0
+    if kind.measure == "bad_output":
+        return 1 - (expected or 0) / observed if observed else 0.5
     if kind.is_of_a_mean:
         return 0.2
     if kind.rises:

@@ -31,7 +31,9 @@ Dimension = Literal[
     "caller",
 ]
 
-IncidentKind = Literal["drop", "spike", "silent", "errors", "score", "slow", "agreement"]
+IncidentKind = Literal[
+    "drop", "spike", "silent", "errors", "score", "slow", "agreement", "objective"
+]
 Level = Literal["page", "ticket", "none"]
 
 
@@ -53,7 +55,9 @@ class Kind:
     happened: str  # and of a resolved one.
     state: str  # What the review calls a monitor that has one open.
     # What moved. It chooses the chart, the search for a cause, and the test for loaded history.
-    measure: Literal["block_rate", "unchecked_rate", "volume", "score", "latency", "known_answers"]
+    measure: Literal[
+        "block_rate", "unchecked_rate", "volume", "score", "latency", "known_answers", "bad_output"
+    ]
     rises: bool = False
     to_read: Literal["allow", "block", "unchecked"] | None = "allow"  # The verdicts worth a look.
     coverage: str | None = None  # The state in `judgewatch coverage` that shows the same fault.
@@ -65,7 +69,7 @@ class Kind:
 
     @property
     def is_of_traffic(self) -> bool:
-        return self.measure != "known_answers"
+        return self.measure not in ("known_answers", "bad_output")
 
     @property
     def is_silence(self) -> bool:
@@ -132,6 +136,14 @@ KINDS = {
         rises=True,
         to_read="block",
     ),
+    "objective": Kind(
+        happening="is delivering more bad output than its objective allows",
+        happened="delivered more bad output than its objective allows",
+        state="Objective missed",
+        measure="bad_output",
+        accepting="This resolves the incident. To move the objective, edit the settings.",
+        has_baseline=False,
+    ),
     "agreement": _AGREEMENT,
     "canary": replace(
         _AGREEMENT,
@@ -150,7 +162,8 @@ class Incident:
     id: str
     kind: IncidentKind
     subkind: str | None = None  # For `agreement`: recall, good_pass_rate or canary.
-    monitor: str
+    monitor: str  # For `objective`, the pipeline.
+    pipeline_monitors: tuple[str, ...] = ()
     category: str | None = None  # None: the whole monitor.
     service: str | None = None  # Set when one service alone is affected.
     slice: dict[str, str] | None = None  # The narrowest that explains it, and that figures are of.
@@ -176,6 +189,11 @@ class Incident:
     @property
     def traits(self) -> Kind:
         return KINDS.get(self.subkind or self.kind) or KINDS[self.kind]
+
+    @property
+    def monitors(self) -> tuple[str, ...]:
+        """Those whose verdicts it is about."""
+        return self.pipeline_monitors or (self.monitor,)
 
     @property
     def most_level(self) -> Level:

@@ -22,6 +22,7 @@ class Stratum:
     items: float
     probability: float
     judge_version: str | None = None  # Only in a batch that is balanced between versions.
+    fate: str | None = None  # Only in a batch of a pipeline.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,7 @@ class Draw:
     content_hash: str | None
     reviews: int  # How many reviewers should see it.
     time: datetime | None = None  # The verdict's, which spares a search of the whole store.
+    emphasis: float = 1  # Its chance over its stratum's, where a second judge steered the draw.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,3 +51,8 @@ class SpotCheck:
     draws: tuple[Draw, ...]  # In the order of review, which is random.
     # Batches of format 1 drew only the newest item of each request.
     of_all_items: bool = False
+    # The monitors of the pipeline whose delivered requests it holds. `monitor` is then its name.
+    pipeline: tuple[str, ...] = ()
+
+    def probability_of(self, draw: Draw) -> float:
+        return min(self.strata[draw.stratum].probability * draw.emphasis, 1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
+from judgewatch.agreement.candidates import cutoff_for, decided, fit_to_store
 from judgewatch.model.calendar import now
 from judgewatch.model.decision import Decision
 from judgewatch.model.errors import JudgewatchError, UsageError
@@ -14,7 +15,6 @@ from judgewatch.model.scope import Scope
 from judgewatch.model.text import clean_name, clean_text, counted
 from judgewatch.remedies.exemplars import Exemplar, Expectation, all_exemplars, exemplars
 from judgewatch.remedies.replay import check_cutoff
-from judgewatch.remedies.replayed import cutoff_for, decided, fit_to_store
 from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace

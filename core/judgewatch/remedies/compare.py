@@ -5,12 +5,13 @@ from typing import Literal
 
 import pandas as pd
 
+from judgewatch.agreement.held_out import exports_of
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted, percent
 from judgewatch.remedies.contenders import DECIDED, Contender, contender
 from judgewatch.remedies.differences import Difference, differences
-from judgewatch.remedies.pairs import PAIR_COLUMNS, count_pairs, shared_pairs
+from judgewatch.remedies.pairs import PAIR_COLUMNS, Pairs, count_pairs, shared_pairs
 from judgewatch.remedies.shared_labels import SharedLabels, shared_labels
 from judgewatch.remedies.split import (
     CLEARLY_FEWER,
@@ -63,6 +64,7 @@ class Comparison:
     # By the labels. Where they do not settle it: it blocks clearly less, or fails clearly more.
     credibly_worse: bool = False
     split: TrafficSplit | None = None  # Where each judged a part of the traffic.
+    never_exported: bool = False  # The figures from labels leave out what a judge may be tuned on.
 
 
 @operation(route="compare")
@@ -74,7 +76,7 @@ def compare(ws: Workspace, scope: Scope, first: str, second: str, limit: int = 2
         raise UsageError(f"Both judges are {one.name}. Name two different ones.")
     key = ("compare", one, other, limit)
     return ws.cache.get(
-        key, lambda: _judged(ws, _compare(ws, one, other, limit), one, other), MINUTE
+        key, lambda: _judged(ws, _fairly(ws, one, other, limit), one, other), MINUTE
     )
 
 
@@ -101,9 +103,36 @@ def _judged(ws: Workspace, paired: Comparison, first: Contender, second: Contend
     )
 
 
-def _compare(ws: Workspace, first: Contender, second: Contender, limit: int) -> Comparison:
-    pairs = shared_pairs(ws, first, second, limit)
-    shared = shared_labels(ws, [first, second])
+def _fairly(ws: Workspace, first: Contender, second: Contender, limit: int) -> Comparison:
+    """A judge that was tuned on exported mistakes looks better on those than it is."""
+    pairs, judges = shared_pairs(ws, first, second, limit), [first, second]
+    on_all = _compare(ws, first, second, limit, pairs, shared_labels(ws, judges))
+    if not (on_all.labelled and (export := exports_of(ws, first.monitor, second.monitor))):
+        return on_all
+    fair = _compare(ws, first, second, limit, pairs, shared_labels(ws, judges, export))
+    if fair.labelled == on_all.labelled:
+        return on_all
+    return replace(
+        fair,
+        sentence=f"On {counted(fair.labelled, 'label')} that no export held: {fair.sentence}",
+        differences=on_all.differences,
+        never_exported=True,
+        notes=(
+            f"On all {on_all.labelled:,}, which flatters a judge that was tuned on the exported"
+            f" mistakes: {on_all.sentence}",
+            *fair.notes,
+        ),
+    )
+
+
+def _compare(
+    ws: Workspace,
+    first: Contender,
+    second: Contender,
+    limit: int,
+    pairs: Pairs,
+    shared: SharedLabels,
+) -> Comparison:
     labelled = _labelled_pairs(shared)
     decided = _decided(labelled)
     guide = {first.name: "first", second.name: "second"}.get(shared.guide or "")

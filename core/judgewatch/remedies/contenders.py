@@ -6,17 +6,12 @@ from difflib import get_close_matches
 
 import pandas as pd
 
+from judgewatch.agreement.candidates import REPLAY_MARK, Candidate, stored_candidates
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.rates.catalog import catalog
 from judgewatch.remedies.queries import RULING, items_of
-from judgewatch.remedies.replayed import (
-    REPLAY_MARK,
-    Candidate,
-    rulings_of,
-    stored_candidates,
-    verdicts_on_labelled_items,
-)
+from judgewatch.remedies.replayed import rulings_of, verdicts_on_labelled_items
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from judgewatch.agreement.candidates import answers_of
 from judgewatch.agreement.joined import with_text
 from judgewatch.model.decision import Decision
 from judgewatch.model.text import clean_text
 from judgewatch.rates.recent import around, widened
 from judgewatch.remedies.contenders import Contender, among
 from judgewatch.remedies.queries import verdicts_by
-from judgewatch.remedies.replayed import answers_of, verdicts_on_labelled_items
+from judgewatch.remedies.replayed import verdicts_on_labelled_items
 from judgewatch.runtime.workspace import Workspace
 
 _SHOWN_CHARS = 1000

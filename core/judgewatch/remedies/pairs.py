@@ -5,11 +5,12 @@ from datetime import timedelta
 
 import pandas as pd
 
+from judgewatch.agreement.candidates import sample_records
 from judgewatch.model.scope import Scope
 from judgewatch.rates.recent import newest_of_all, verdicts_in, widened
 from judgewatch.remedies.contenders import Contender, among
 from judgewatch.remedies.queries import differing_pairs, paired, shared_counts
-from judgewatch.remedies.replayed import rulings_of, sample_records
+from judgewatch.remedies.replayed import rulings_of
 from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
 

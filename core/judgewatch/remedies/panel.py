@@ -31,7 +31,7 @@ NO_PANEL = (
     "No two monitors share labelled items. Send a second judge's verdicts under the same item"
     " ids, or try one with `judgewatch replay`, and label some of the items."
 )
-_LEAST_SHARED = 0.5  # Of the first member's labelled items, to join its panel unasked.
+_LEAST_SHARED = 0.5  # Of a monitor's labelled items, to join a better labelled one's panel.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,7 +114,7 @@ def _groups(ws: Workspace, scope: Scope) -> list[tuple[str, ...]]:
         first, *rest = left
         group = [first]
         for name in rest:
-            shares = len(items[first] & items[name]) >= _LEAST_SHARED * len(items[first])
+            shares = len(items[first] & items[name]) >= _LEAST_SHARED * len(items[name])
             if shares and not any(_ask_differently(ws.settings, name, one) for one in group):
                 group.append(name)
         left = [name for name in rest if name not in group]

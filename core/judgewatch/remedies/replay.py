@@ -6,16 +6,7 @@ from datetime import datetime
 
 import pandas as pd
 
-from judgewatch.agreement.label_sources import stored_batches
-from judgewatch.agreement.labelled import labelled_verdicts
-from judgewatch.agreement.study import Study
-from judgewatch.model.calendar import now
-from judgewatch.model.errors import JudgewatchError, UsageError
-from judgewatch.model.judging import NO_CUTOFF, Answer, Cutoff, Question
-from judgewatch.model.scope import Scope
-from judgewatch.model.text import CUT_MARK, clean_name
-from judgewatch.remedies.queries import random_with_content, verdicts_by
-from judgewatch.remedies.replayed import (
+from judgewatch.agreement.candidates import (
     REPLAY_MARK,
     Candidate,
     answer_records,
@@ -26,6 +17,15 @@ from judgewatch.remedies.replayed import (
     sample_records,
     stored_candidates,
 )
+from judgewatch.agreement.label_sources import stored_batches
+from judgewatch.agreement.labelled import labelled_verdicts
+from judgewatch.agreement.study import Study
+from judgewatch.model.calendar import now
+from judgewatch.model.errors import JudgewatchError, UsageError
+from judgewatch.model.judging import NO_CUTOFF, Answer, Cutoff, Question
+from judgewatch.model.scope import Scope
+from judgewatch.model.text import CUT_MARK, clean_name
+from judgewatch.remedies.queries import random_with_content, verdicts_by
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.content import REDACTED

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.stats import fisher_exact
 
+from judgewatch.agreement.held_out import Export
 from judgewatch.agreement.labelled import labelled_verdicts
 from judgewatch.agreement.study import Study
 from judgewatch.agreement.wording import ONE_SIDED, partial_note
@@ -19,6 +21,11 @@ from judgewatch.stats.means import Flags, Floats
 
 _COLUMNS = [*RULING, "monitor", "truth", "bad", "sample_weight"]
 _THEIRS = ["decision_theirs", "verdict_id_theirs"]
+_NO_CHANCE = 0.001
+_CASCADE = (
+    "What {} decides settles which items the others see, so these items cannot rate the judges,"
+    " and only counts are given. `judgewatch delivered` rates them together."
+)
 _SIDES = {"block": "blocked", "allow": "allowed"}
 
 
@@ -43,12 +50,18 @@ class SharedLabels:
         return self.decisions == decision
 
 
-def shared_labels(ws: Workspace, judges: Sequence[Contender]) -> SharedLabels:
+def shared_labels(
+    ws: Workspace, judges: Sequence[Contender], unseen_in: Export | None = None
+) -> SharedLabels:
     """Items that at least two of the judges were sent, and every candidate among them."""
     # Monitors under the same filters are read together.
     monitors = sorted({one.monitor for one in judges})
     studies = {one.scope.only(): Study(ws, one.scope.only(*monitors)) for one in judges}
-    frames = {filters: _slim(labelled_verdicts(study)) for filters, study in studies.items()}
+    frames = {filters: labelled_verdicts(study) for filters, study in studies.items()}
+    frames = {
+        filters: _slim(unseen_in.never_exported(frame) if unseen_in else frame)
+        for filters, frame in frames.items()
+    }
     labelled = {
         one.scope: frame[frame["monitor"] == one.monitor]
         for one in judges
@@ -86,6 +99,8 @@ def shared_labels(ws: Workspace, judges: Sequence[Contender]) -> SharedLabels:
     one_sided = [one.name for one in judges if not one.candidate and one.monitor in study.one_sided]
     if one_sided:
         weights, note = None, f"Only counts are given, because of {one_sided[0]}: {ONE_SIDED}."
+    elif gate := _gate(labelled.values(), items["item_id"][in_traffic]):
+        weights, note = None, _CASCADE.format(gate)
     elif weights is not None:
         note = partial_note(study.covered_in_all(source.monitor[0]), ws.settings.calendar)
     conflicts = _conflicts(items[keep], verdict_ids[keep], labelled.values(), source.monitor[0])
@@ -99,6 +114,19 @@ def shared_labels(ws: Workspace, judges: Sequence[Contender]) -> SharedLabels:
         notes=tuple(filter(None, (note, conflicts))),
         has_one_sided=bool(one_sided),
     )
+
+
+def _gate(labelled: Iterable[pd.DataFrame], shared: pd.Series) -> str | None:
+    """The first stage of a cascade, which would seem to catch all that it passes on."""
+    for frame in labelled:
+        is_shared = among(frame["item_id"], shared).to_numpy()
+        sides = [is_shared[frame["decision"] == decision] for decision in _SIDES]
+        if all(map(len, sides)):
+            rarer, commoner = sorted(side.mean() for side in sides)
+            table = [[side.sum(), (~side).sum()] for side in sides]
+            if rarer < commoner / 2 and fisher_exact(table).pvalue < _NO_CHANCE:
+                return str(frame["monitor"].iloc[0])
+    return None
 
 
 def _on_whole_requests(items: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:

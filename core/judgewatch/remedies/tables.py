@@ -87,7 +87,9 @@ def _split_table(found: Comparison, split: TrafficSplit) -> Table:
     for name, gap in (("Block rate", split.block_rate), ("Unchecked", split.unchecked_rate)):
         if gap:
             times = f"{gap.ratio.estimate:.2f} ({gap.ratio.low:.2f} to {gap.ratio.high:.2f})"
-            rows.append((name, percent(gap.first), percent(gap.second), times))
+            rows.append(
+                (name, percent(gap.first), percent(gap.second), times if gap.first else "–")
+            )
     for name, pair in (("Bad items caught", split.recall), ("Good passed", split.good_pass_rate)):
         if any(pair):
             rows.append((name, *map(_with_range, pair), ""))

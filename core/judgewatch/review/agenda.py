@@ -49,6 +49,8 @@ def opening_sentence(items: list[AgendaItem], rows: list[ScoreRow]) -> str:
     if ailing := sum(row.tone == "alarm" for row in rows):
         needs = f"{ailing} of {monitors} need{'s' * (ailing == 1)} attention"
         return f"{needs}. Worst: {alarms[0].title}." if alarms else f"{needs}."
+    if alarms:
+        return f"{alarms[0].title}."
     passed = sum(item.topic == "incident" for item in items)
     doubts = sum(item.topic != "incident" for item in items)
     if not (passed or doubts):
@@ -83,7 +85,7 @@ def _incident(one: Handled, facts: Facts, calendar: Calendar) -> AgendaItem:
         detail=" ".join(f"{part.rstrip('.')}." for part in detail if part),
         place=Place("incidents", {"incident": [incident.id]}),
         behind=Behind(
-            (incident.monitor,),
+            incident.monitors,
             incident.started_at - _BEFORE_SILENCE * incident.traits.is_silence,
             incident.ended_at
             or incident.resolved_at

@@ -56,7 +56,7 @@ def gather(ws: Workspace, scope: Scope, week: Week) -> Facts:
     agreeing = agreement(ws, labelled, categories=False, width=None)
     recent = handled_incidents(ws, lately)
     watch = {one.monitor: one for one in series_watch(ws, ever) if one.category is None}
-    seen = {*traffic.days["monitor"], *(one.incident.monitor for one in recent)}
+    seen = {*traffic.days["monitor"], *(name for one in recent for name in one.incident.monitors)}
     # A filter on part of the traffic leaves out the monitors that have none of it.
     is_sliced = bool(scope.narrowing)
     monitors = sorted(

@@ -87,8 +87,12 @@ def illustrated_review(
 def _with_charts(ws: Workspace, scope: Scope, review: Review) -> Illustrated:
     since = days_before(ws.settings.calendar, review.week.start, _CHART_DAYS)
     period = as_known(ws, scope, review.week, since)
-    # A block rate says nothing of an incident that is about scores or latency.
-    other = {f"incident:{one.id}" for one in incidents(ws, period) if one.traits.is_of_a_mean}
+    # A block rate says nothing of an incident that is about scores, latency or an objective.
+    other = {
+        f"incident:{one.id}"
+        for one in incidents(ws, period)
+        if one.traits.is_of_a_mean or one.pipeline_monitors
+    }
     charted = [x for x in review.agenda if x.topic == "incident" and x.key not in other][
         :MOST_CHARTS
     ]

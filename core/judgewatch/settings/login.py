@@ -1,7 +1,8 @@
 """Who may enter the dashboard."""
 
+from collections import Counter
 from ipaddress import IPv6Address, ip_address, ip_network
-from typing import Self
+from typing import Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, IPvAnyNetwork, field_validator, model_validator
@@ -10,6 +11,7 @@ from judgewatch.model.hosts import is_loopback
 from judgewatch.settings.base import Section
 
 CLIENT_SECRET_VARIABLE = "JUDGEWATCH_OIDC_CLIENT_SECRET"
+Role = Literal["full", "viewer", "labeller"]
 _DISCOVERY = "/.well-known/openid-configuration"
 
 
@@ -22,6 +24,8 @@ class LoginSettings(Section):
     """The [login] section: an OpenID Connect issuer, or the header of a proxy that signs in."""
 
     allow: tuple[str, ...] = ()  # Names, "*@example.org" or "*".
+    viewers: tuple[str, ...] = ()  # They read, and change nothing.
+    labellers: tuple[str, ...] = ()  # They review blind, and do nothing else.
     issuer: str | None = None
     client_id: str | None = None
     claim: str = "email"
@@ -37,9 +41,22 @@ class LoginSettings(Section):
     def discovery_url(self) -> str:
         return (self.issuer or "").removesuffix(_DISCOVERY).rstrip("/") + _DISCOVERY
 
-    def admits(self, name: str) -> bool:
-        fitting = (name, f"*@{name.partition('@')[2]}", "*")
-        return bool(name) and not set(map(_folded, fitting)).isdisjoint(map(_folded, self.allow))
+    @property
+    def _lists(self) -> dict[Role, set[bytes]]:
+        lists: dict[Role, tuple[str, ...]] = {
+            "full": self.allow,
+            "viewer": self.viewers,
+            "labeller": self.labellers,
+        }
+        return {role: set(map(_folded, names)) for role, names in lists.items()}
+
+    def role_of(self, name: str) -> Role | None:
+        """A name goes before its domain, and that before "*". None: they may not enter."""
+        fitting = (name, f"*@{name.partition('@')[2]}", "*") if name else ()
+        lists = self._lists.items()
+        return next(
+            (role for one in fitting for role, names in lists if _folded(one) in names), None
+        )
 
     def trusts(self, peer: str) -> bool:
         address = ip_address(peer)
@@ -47,7 +64,7 @@ class LoginSettings(Section):
             address = address.ipv4_mapped or address
         return any(address in network for network in self.proxies)
 
-    @field_validator("allow")
+    @field_validator("allow", "viewers", "labellers")
     @classmethod
     def _stars_are_whole(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         for name in names:
@@ -77,8 +94,13 @@ class LoginSettings(Section):
             raise ValueError("give either issuer or header")
         if bool(self.issuer) != bool(self.client_id):
             raise ValueError("give both issuer and client_id")
-        if self.is_on and not self.allow:
+        listed = Counter(name for names in self._lists.values() for name in names)
+        if twice := [name.decode() for name, lists in listed.items() if lists > 1]:
+            raise ValueError(
+                f"{twice[0]} is in two of allow, viewers and labellers; keep it in one"
+            )
+        if self.is_on and not listed:
             raise ValueError('list who may enter, as in allow = ["*@example.org"]')
-        if self.allow and not self.is_on:
+        if listed and not self.is_on:
             raise ValueError("nobody signs in yet: give issuer and client_id, or header")
         return self

@@ -19,6 +19,7 @@ from judgewatch.settings.detection import DetectionSettings, MonitorDetection
 from judgewatch.settings.emitters import MonitorEmitter, Place
 from judgewatch.settings.login import LoginSettings
 from judgewatch.settings.mapping import MonitorMapping
+from judgewatch.settings.pipelines import PipelineSettings
 from judgewatch.settings.retention import RetentionSettings
 from judgewatch.settings.review import ReviewSettings
 from judgewatch.settings.spot_checks import MonitorSpotChecks, SpotCheckSettings
@@ -53,6 +54,7 @@ class Settings(Section):
     review: ReviewSettings = ReviewSettings()
     cluster: ClusterSettings | None = None
     monitors: dict[str, MonitorSettings] = Field(default_factory=dict)
+    pipelines: dict[str, PipelineSettings] = Field(default_factory=dict)
 
     @property
     def calendar(self) -> Calendar:
@@ -64,6 +66,16 @@ class Settings(Section):
     def monitor_name(self, name: str) -> str:
         """Today's name for a monitor that may have been renamed."""
         return next((new for new, one in self.monitors.items() if name in one.aliases), name)
+
+    def members_of(self, pipeline: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(self.monitor_name, self.pipelines[pipeline].monitors)))
+
+    def policy_text(self, monitor: str) -> str | None:
+        """The monitor's own, else one from its policy group."""
+        own = self.monitor(self.monitor_name(monitor))
+        group = (one for one in self.monitors.values() if one.policy_group == own.policy_group)
+        shared = next((one.policy for one in group if one.policy), None)
+        return own.policy or (shared if own.policy_group else None)
 
     def in_zone(self, moment: datetime) -> datetime:
         return moment if moment.tzinfo else moment.replace(tzinfo=self.timezone)

@@ -10,6 +10,7 @@ class SpotCheckSettings(Section):
 
     weekly_budget: int = Field(60, ge=1)
     double_review: Share = 0.1
+    held_out: float = Field(0.3, ge=0, lt=1)  # Of labelled requests, from the export of mistakes.
     # For every monitor that sets none of its own.
     recall_target: Share | None = None
     good_pass_target: Share | None = None

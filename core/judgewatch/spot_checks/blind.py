@@ -13,7 +13,7 @@ from judgewatch.agreement.joined import joined
 from judgewatch.agreement.label_intake import categories_to_name
 from judgewatch.model.label import SHEET_CATEGORIES
 from judgewatch.model.scope import EVERYTHING
-from judgewatch.model.spot_check import Draw
+from judgewatch.model.spot_check import Draw, SpotCheck
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.spot_checks.progress import batch_named, tasks_of
@@ -50,20 +50,20 @@ def verdicts_of(ws: Workspace, draws: Sequence[Draw]) -> list[dict[str, Any]]:
     return [by_id.get(draw.verdict_id, {}) for draw in draws]
 
 
-def policy_text(ws: Workspace, monitor: str) -> str | None:
-    """The monitor's own, else one from its policy group."""
-    own = ws.settings.monitor(ws.settings.monitor_name(monitor))
-    group = (one for one in ws.settings.monitors.values() if one.policy_group == own.policy_group)
-    shared = next((one.policy for one in group if one.policy), None) if own.policy_group else None
-    return own.policy or shared
+def _policy(ws: Workspace, monitor: str, pipeline: Sequence[str]) -> str | None:
+    """What was delivered must keep to the policy of each of the pipeline's monitors."""
+    policies = filter(None, map(ws.settings.policy_text, pipeline or [monitor]))
+    return "\n".join(dict.fromkeys(policies)) or None
 
 
-def blind_item(ws: Workspace, monitor: str, item_id: str, verdict: dict[str, Any]) -> BlindItem:
+def blind_item(
+    ws: Workspace, monitor: str, item_id: str, verdict: dict[str, Any], pipeline: Sequence[str] = ()
+) -> BlindItem:
     trace_id = verdict.get("trace_id") if verdict.get("content") is None else None
     return BlindItem(
         monitor=ws.settings.monitor_name(monitor),
         item_id=item_id,
-        policy=policy_text(ws, monitor),
+        policy=_policy(ws, monitor, pipeline),
         user_input=verdict.get("user_input"),
         content=verdict.get("content"),
         trace_id=trace_id,
@@ -84,9 +84,12 @@ def _whereabouts(ws: Workspace, item_id: str, verdict: dict[str, Any]) -> str:
     return ", ".join(facts)
 
 
-def blind_items(ws: Workspace, draws: Sequence[Draw]) -> list[BlindItem]:
+def blind_items(ws: Workspace, batch: SpotCheck, draws: Sequence[Draw]) -> list[BlindItem]:
     pairs = zip(draws, verdicts_of(ws, draws), strict=True)
-    return [blind_item(ws, draw.monitor, draw.item_id, verdict) for draw, verdict in pairs]
+    return [
+        blind_item(ws, draw.monitor, draw.item_id, verdict, batch.pipeline)
+        for draw, verdict in pairs
+    ]
 
 
 _TO_READ = ("monitor", "policy", "user_input", "content", "whereabouts", "trace_url")
@@ -103,13 +106,13 @@ def blind_sheet(ws: Workspace, batch_id: str) -> pa.Table:
 
     Probabilities stay in the store, since they would tell blocked items from allowed ones.
     """
-    tasks = tasks_of(ws, batch_named(ws, batch_id))
+    tasks = tasks_of(ws, batch := batch_named(ws, batch_id))
     draws = [task.draw for task in tasks if task.votes < task.draw.reviews]
     rows = [
         vars(item)
         | {"batch_id": batch_id, "verdict_id": draw.verdict_id, "content_hash": draw.content_hash}
         | {"blind": item.blind}
-        for draw, item in zip(draws, blind_items(ws, draws), strict=True)
+        for draw, item in zip(draws, blind_items(ws, batch, draws), strict=True)
     ]
     monitors = sorted({ws.settings.monitor_name(draw.monitor) for draw in draws})
     categories = {monitor: categories_to_name(ws, monitor) for monitor in monitors}

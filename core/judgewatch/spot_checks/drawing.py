@@ -9,12 +9,15 @@ import pandas as pd
 from judgewatch.agreement.items import records
 from judgewatch.agreement.joined import joined
 from judgewatch.agreement.label_sources import stored_batches
+from judgewatch.agreement.queries import blocks_on
+from judgewatch.agreement.second_judges import objectors, replays_of
 from judgewatch.agreement.stats.allocation import (
     allocate,
     round_at_random,
     share_out,
     split_between_monitors,
 )
+from judgewatch.agreement.stats.second_opinion import emphasis_for
 from judgewatch.agreement.units import units
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError
@@ -27,6 +30,7 @@ from judgewatch.spot_checks.progress import restore_batch
 from judgewatch.spot_checks.strata import Strata, candidates, stratify
 
 LARGEST_BATCH = 100_000
+_ROOM = 2  # A second judge steers a draw only where it has judged so many times the items wanted.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,13 +59,33 @@ def sample(
 
     With `balance`, each of a monitor's judge versions gets the same number.
     """
+    rng, scope = generator_for(size, seed), ws.verdicts.whole(scope)
+    rows = _with_odds(ws, scope, _unlabelled(ws, scope, size, rng))
+    by_monitor = _strata(ws, rows, category, balance)
+    strata, draws = _draw(by_monitor, size, rng)
+    cuts = {monitor: own.cuts for monitor, own in by_monitor.items()}
+    return store_batch(ws, scope, strata, draws, rng, score_cuts=cuts)
+
+
+def generator_for(size: int, seed: int | None) -> np.random.Generator:
+    """It refuses a size or a seed that no batch can have."""
     if not 1 <= size <= LARGEST_BATCH:
         raise UsageError(f"size is {size}. Give a number from 1 to {LARGEST_BATCH:,}.")
     if seed is not None and seed < 0:
         raise UsageError(f"seed is {seed}. Give 0 or more.")
-    rng, scope = np.random.default_rng(seed), ws.verdicts.whole(scope)
-    by_monitor = _strata(ws, _unlabelled(ws, scope, size, rng), category, balance)
-    strata, draws = _draw(by_monitor, size, rng)
+    return np.random.default_rng(seed)
+
+
+def store_batch(
+    ws: Workspace,
+    scope: Scope,
+    strata: list[Stratum],
+    draws: list[Draw],
+    rng: np.random.Generator,
+    *,
+    score_cuts: dict[str, tuple[float, ...]],
+    pipeline: tuple[str, ...] = (),
+) -> list[DrawnItem]:
     twice = round_at_random(np.full(len(draws), ws.settings.spot_checks.double_review), rng)
     order = rng.permutation(len(draws))
     first, last = ws.verdicts.time_span(scope) or (None, None)
@@ -74,10 +98,11 @@ def sample(
         first_verdict=first,
         last_verdict=last,
         environments=tuple(sorted(environments)),
-        score_cuts={monitor: own.cuts for monitor, own in by_monitor.items()},
+        score_cuts=score_cuts,
         strata=tuple(strata),
         draws=tuple(replace(draws[n], reviews=1 + int(twice[n])) for n in order),
         of_all_items=True,
+        pipeline=pipeline,
     )
     batch = stored_batches(ws).update(batch.id, lambda known: known or batch)
     restore_batch(ws, batch.id)  # The same seed may give a batch that was discarded.
@@ -92,7 +117,7 @@ def drawn_items(batch: SpotCheck) -> list[DrawnItem]:
             verdict_id=draw.verdict_id,
             monitor=draw.monitor,
             category=", ".join(unpack_categories(batch.strata[draw.stratum].categories)) or None,
-            probability=batch.strata[draw.stratum].probability,
+            probability=batch.probability_of(draw),
             reviews=draw.reviews,
         )
         for draw in batch.draws
@@ -152,12 +177,37 @@ def _draw(
                 )
             )
             if count := min(int(counts[position]), len(members)):
-                rows = own.rows.iloc[members]
-                # Errors and undecided verdicts share a stratum, but may be read at different rates.
-                odds = rows["stands_for"] / rows["stands_for"].sum()
-                picked = rows.iloc[rng.choice(len(rows), count, replace=False, p=odds)]
-                draws += [_as_draw(position, row) for row in records(picked)]
+                picked = _picked(own.rows.iloc[members], count, rng)
+                draws += [as_draw(position, row) for row in records(picked)]
     return strata, draws
+
+
+def _picked(rows: pd.DataFrame, count: int, rng: np.random.Generator) -> pd.DataFrame:
+    """So many of a stratum's rows, with more of those that a second judge flags, if one does."""
+    judged = rows[rows["odds"] > 0]
+    if len(judged) < _ROOM * count or (judged["odds"].nunique() == 1 and len(judged) == len(rows)):
+        # Errors and undecided verdicts share a stratum, but may be read at different rates.
+        odds = rows["stands_for"] / rows["stands_for"].sum()
+        return rows.iloc[rng.choice(len(rows), count, replace=False, p=odds)]
+    judged = judged.iloc[rng.permutation(len(judged))].sort_values("odds", kind="stable")
+    chances = share_out(count, judged["odds"].to_numpy(), np.ones(len(judged)))
+    return judged.assign(emphasis=chances / chances.mean())[round_at_random(chances, rng) > 0]
+
+
+def _with_odds(ws: Workspace, scope: Scope, rows: pd.DataFrame) -> pd.DataFrame:
+    """`odds` follow a second judge's flags. They are 0 outside the random part that it judged."""
+    odds, is_allowed = np.ones(len(rows)), (rows["decision"] == "allow").to_numpy()
+    blocks = blocks_on(ws.verdicts, rows["item_id"][is_allowed].unique().tolist())
+    for monitor, places in rows.groupby("monitor").indices.items():
+        places = places[is_allowed[places]]
+        own = rows.iloc[places]
+        if replay := next(replays_of(ws, scope.only(monitor)), None):
+            flags = own["verdict_id"].map(replay.part.set_index("verdict_id")["flagged"])
+        else:
+            flags = objectors(own, blocks, monitor).notna()
+        emphasis = emphasis_for(flags.astype(float).mean())
+        odds[places] = flags.map({True: emphasis, False: 1}).astype(float).fillna(0)
+    return rows.assign(odds=odds)
 
 
 def _allocated(budget: float, strata: Strata) -> np.ndarray:
@@ -170,7 +220,7 @@ def _allocated(budget: float, strata: Strata) -> np.ndarray:
     return expected
 
 
-def _as_draw(stratum: int, row: dict[str, Any]) -> Draw:
+def as_draw(stratum: int, row: dict[str, Any]) -> Draw:
     return Draw(
         stratum=stratum,
         monitor=row["monitor"],
@@ -179,4 +229,5 @@ def _as_draw(stratum: int, row: dict[str, Any]) -> Draw:
         content_hash=row["content_hash"],
         reviews=1,
         time=row["time"],
+        emphasis=row.get("emphasis", 1),
     )

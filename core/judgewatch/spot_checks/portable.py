@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from judgewatch.agreement.items import records
 from judgewatch.agreement.joined import joined
-from judgewatch.agreement.label_sources import State
+from judgewatch.agreement.label_sources import State, for_the_monitors
 from judgewatch.model.label import Label
 from judgewatch.runtime.workspace import Workspace
 
@@ -18,7 +18,7 @@ def with_chances(ws: Workspace, labels: list[Label]) -> list[Label]:
     for batch in batches.values():
         for draw in batch.draws:
             for key in (draw.verdict_id, draw.item_id):
-                drawn[key][batch.id, draw.monitor] = batch.strata[draw.stratum].probability
+                drawn[key][batch.id, draw.monitor] = batch.probability_of(draw)
     columns = ["verdict_id", "item_id", "time", "labels", "chance", "drawn", "stratum_name"]
     frame = joined(ws).frame[columns]
     # Of the monitors that share a label, the one that it was drawn for comes last, and wins.
@@ -26,6 +26,8 @@ def with_chances(ws: Workspace, labels: list[Label]) -> list[Label]:
     rows = {label.label_id: row for row in records(frame) for label in row["labels"]}
 
     def completed(label: Label) -> Label:
+        if (general := for_the_monitors(label, batches)) is not label:
+            return general
         draws = drawn.get(label.verdict_id) or drawn[label.item_id]
         own = label.probability or draws.get((label.batch_id, label.monitor))
         if (row := rows.get(label.label_id)) is None:

@@ -63,6 +63,7 @@ class BatchProgress:
     skipped: int
     await_second_review: int
     discarded: Discard | None
+    pipeline: str | None = None  # Whose delivered requests it holds.
 
     @property
     def open(self) -> int:
@@ -122,7 +123,8 @@ def progress_of(ws: Workspace, batch: SpotCheck, tasks: list[Task]) -> BatchProg
         id=batch.id,
         created_at=batch.created_at,
         scope=batch.scope,
-        monitors=tuple(sorted({draw.monitor for draw in batch.draws})),
+        monitors=batch.pipeline or tuple(sorted({draw.monitor for draw in batch.draws})),
+        pipeline=batch.draws[0].monitor if batch.pipeline else None,
         items=len(tasks),
         labelled=sum(task.votes > 0 for task in tasks),
         skipped=sum(task.is_skipped for task in tasks),

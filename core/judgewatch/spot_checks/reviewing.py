@@ -76,7 +76,9 @@ def reviewer_name(given: str) -> str:
 
 
 @operation
-def next_turn(ws: Workspace, batch_id: str, reviewer: str, take_over: bool = False) -> Turn:
+def next_turn(
+    ws: Workspace, batch_id: str, reviewer: str, take_over: bool = False, reveal: bool = True
+) -> Turn:
     """The item for this reviewer, held for them. With `take_over`, even another's item."""
     batch, desk, reviewer = batch_named(ws, batch_id), ws.kept(_Desk), reviewer_name(reviewer)
     with desk.lock:
@@ -92,7 +94,7 @@ def next_turn(ws: Workspace, batch_id: str, reviewer: str, take_over: bool = Fal
         if position is not None:
             until = time.monotonic() + HOLD_SECONDS
             desk.holds[batch_id, reviewer] = _Hold(tasks[position].draw.verdict_id, until)
-    item = None if position is None else blind_items(ws, [tasks[position].draw])[0]
+    item = None if position is None else blind_items(ws, batch, [tasks[position].draw])[0]
     last = _last_answered(tasks, batch_id, reviewer)
     known = item and monitor_categories(ws).get(item.monitor)
     wanted = {t.draw.verdict_id for t in offered if not item and _needs(t, reviewer, {})}
@@ -101,7 +103,7 @@ def next_turn(ws: Workspace, batch_id: str, reviewer: str, take_over: bool = Fal
         position=position,
         item=item,
         categories=known.names if known else (),
-        last=_revealed(ws, last, reviewer) if last else None,
+        last=_answered(ws, last, reviewer, reveal) if last else None,
         held_by=tuple(sorted(name for name, held in others.items() if held in wanted)),
     )
 
@@ -141,9 +143,9 @@ def _last_answered(tasks: list[Task], batch_id: str, reviewer: str) -> Task | No
     return max(own, key=lambda task: label_time(task.answers[reviewer]), default=None)
 
 
-def _revealed(ws: Workspace, task: Task, reviewer: str) -> Answered:
+def _answered(ws: Workspace, task: Task, reviewer: str, reveal: bool) -> Answered:
     label = task.answers[reviewer]
-    verdict = {} if label.label == "skip" else verdicts_of(ws, [task.draw])[0]
+    verdict = verdicts_of(ws, [task.draw])[0] if reveal and label.label != "skip" else {}
     judged = {name: verdict.get(name) for name in ("decision", "score", "explanation")}
     return Answered(label_id=label.label_id, label=label.label, **judged)
 
@@ -186,10 +188,10 @@ def save_review(
             note=note,
             origin="sample",
             batch_id=batch.id,
-            probability=batch.strata[draw.stratum].probability,
+            probability=batch.probability_of(draw),
             verdict_id=draw.verdict_id,
             content_hash=draw.content_hash,
-            blind=blind_items(ws, [draw])[0].blind and not has_seen_verdict,
+            blind=blind_items(ws, batch, [draw])[0].blind and not has_seen_verdict,
         )
         ws.add_labels([label])
 

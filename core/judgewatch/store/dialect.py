@@ -120,12 +120,22 @@ class _Without(_Spelled):
 
 
 class _Shuffled(_Spelled):
-    inherit_cache = True
-    duckdb, trino = "hash({})", "xxhash64(to_utf8({}))"
+    inherit_cache, type = True, sa.BigInteger()
+    duckdb, trino = "hash({})", "from_big_endian_64(xxhash64(to_utf8({})))"
+
+
+class _AnyBits(_Spelled):
+    inherit_cache, type = True, sa.BigInteger()
+    duckdb, trino = "bit_or(CAST({} AS BIGINT))", "bitwise_or_agg(CAST({} AS BIGINT))"
+
+
+def any_bits(bits: Expression) -> Expression:
+    """An aggregate: the bits that any row has set."""
+    return _AnyBits(bits)
 
 
 def shuffled(text: Expression) -> Expression:
-    """An order that is as good as random, and the same on every run."""
+    """A whole number that is as good as random, and the same on every run."""
     return _Shuffled(text)
 
 

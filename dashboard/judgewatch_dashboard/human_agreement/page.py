@@ -8,6 +8,7 @@ from judgewatch.agreement.row import AgreementRow
 from judgewatch.incidents.lifecycle import open_agreement_incidents
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
+from judgewatch.themes.findings import miss_themes
 from judgewatch_dashboard.widgets import agreement_figures as figures
 from judgewatch_dashboard.widgets.address import choice, link, url_of
 from judgewatch_dashboard.widgets.agreement_items import items_part, strays_part
@@ -15,6 +16,7 @@ from judgewatch_dashboard.widgets.filters import filter_bar
 from judgewatch_dashboard.widgets.first_verdict import stop_if_empty
 from judgewatch_dashboard.widgets.server import calendar, recall
 from judgewatch_dashboard.widgets.text import conclusion, md, md_link, page_of, state_badge
+from judgewatch_dashboard.widgets.themes import themes_part
 from judgewatch_dashboard.widgets.upload import upload_part
 
 _WIDTHS = ("0.4", "0.3", "0.2", "0.1", "0.05")
@@ -100,6 +102,8 @@ else:
     more_labels(row, scope)
     if has_labels:
         figures.trends(row, scope)
+    if row.bad_allowed and not row.category:
+        themes_part("What the misses share", recall(miss_themes, scope.only(monitor)))
     if has_labels and len(series) > 1:
         st.subheader(md(f"Categories of {monitor}"), anchor=False)
         figures.peers_table(page_of(worst_first(rows[1:]), 15, f"of/{monitor}"), "Category")

@@ -20,13 +20,16 @@ from judgewatch.model.scope import Scope
 from judgewatch.model.text import clean_text, counted
 from judgewatch.monitors.charts.silence import silence_chart
 from judgewatch.monitors.rate_history import grain_for, rate_history
+from judgewatch.themes.findings import incident_themes
 from judgewatch_dashboard.incidents.actions import actions_row, history_part
 from judgewatch_dashboard.incidents.listing import badges, warn_if_stale
 from judgewatch_dashboard.widgets.address import PageName, choice, current_scope, link
+from judgewatch_dashboard.widgets.bad_output import trend_part
 from judgewatch_dashboard.widgets.measured import like_for_like_part, measured_chart
 from judgewatch_dashboard.widgets.plot import palette, plot, rate_chart
 from judgewatch_dashboard.widgets.server import ask, calendar, client, recall, settings
 from judgewatch_dashboard.widgets.text import conclusion, md, state_badge
+from judgewatch_dashboard.widgets.themes import themes_part
 from judgewatch_ingest.files.writers import table_bytes
 
 _CONTEXT_BEFORE = timedelta(days=4)
@@ -65,6 +68,14 @@ def incident_page(incident_id: str) -> None:
         _main_chart(incident, scope, window)
     with words:
         _cause(incident)
+    if (found := ask(incident_themes, incident, scope)) and (
+        found.themes or incident.pipeline_monitors
+    ):
+        themes_part(md(f"What sets the {found.of} apart"), found)
+    if incident.pipeline_monitors:
+        link("delivered", "See what was delivered", pipeline=incident.monitor, since=window[0])
+        history_part(one)
+        return
     detail = ask(incident_detail, incident, scope)
     # With one value, a silence has nothing to add to its main chart.
     _before_and_after(
@@ -79,6 +90,9 @@ def _main_chart(incident: Incident, scope: Scope, window: tuple[datetime, dateti
     since = calendar().start_of("day", start - max(_CONTEXT_BEFORE, end - start))
     until = incident.resolved_at and calendar().end_of("hour", end + _CONTEXT_AFTER)
     shown = Scope(since=since, until=until, environment=scope.environment, where=incident.where)
+    if incident.pipeline_monitors:
+        trend_part(scope, incident.monitor)
+        return
     if incident.traits.is_of_a_mean:
         measured_chart(shown.only(incident.monitor), incident.traits.measure)
         return

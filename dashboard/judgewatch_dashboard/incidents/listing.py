@@ -9,6 +9,7 @@ from judgewatch.incidents.triage import Handled, handled_incidents
 from judgewatch.incidents.wording import filter_note, handling_labels, headline, series_name
 from judgewatch.model.errors import UsageError
 from judgewatch.model.text import counted
+from judgewatch_dashboard.roles import Forbidden
 from judgewatch_dashboard.widgets.address import url_of
 from judgewatch_dashboard.widgets.filters import filter_bar
 from judgewatch_dashboard.widgets.item_list import ListItem, item_list
@@ -145,6 +146,8 @@ def exclusions_part() -> None:
 def _remove(id: str) -> None:
     try:
         st.toast(md(f"Baselines learn from it again: {ask(remove_excluded_window, id).reason}."))
+    except Forbidden as refusal:
+        st.toast(md(refusal))
     except UsageError:
         st.toast("Someone else has already removed that window.")
 

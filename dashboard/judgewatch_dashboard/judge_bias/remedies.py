@@ -1,6 +1,7 @@
 """Remedies that can be tried before they ship: a panel, another judge, and canaries."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import streamlit as st
 
@@ -26,6 +27,7 @@ from judgewatch.remedies.tables import (
 )
 from judgewatch_dashboard.judge_bias.text import with_code
 from judgewatch_dashboard.widgets.address import choice, link, set_parameters
+from judgewatch_dashboard.widgets.answer_form import attempt, refusal_part
 from judgewatch_dashboard.widgets.person import person
 from judgewatch_dashboard.widgets.plot import palette, plot
 from judgewatch_dashboard.widgets.server import ask, calendar, recall
@@ -171,12 +173,11 @@ def _canaries(scope: Scope, monitor: str | None) -> None:
             " count in no production rate."
         )
     if misses := recall(promotable_misses, scope):
-
-        def promote() -> None:
-            ask(promote_misses, scope, (), person())
-
         words = f"Promote {counted(misses, 'confirmed miss', 'confirmed misses')} to exemplars"
-        st.button(words, on_click=promote)
+        st.button(
+            words, on_click=attempt, args=(partial(ask, promote_misses, scope, (), person()),)
+        )
+        refusal_part()
         st.caption(
             "Runs then fail until the judge blocks them, unless given `--except-known-misses`."
         )

@@ -1,6 +1,7 @@
 """Drawing a batch, and the batches so far."""
 
 import threading
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 
@@ -11,9 +12,10 @@ from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
+from judgewatch.pipelines.drawing import sample_delivered
 from judgewatch.rates.rates import rates
 from judgewatch.spot_checks.blind import blind_sheet
-from judgewatch.spot_checks.drawing import LARGEST_BATCH, sample
+from judgewatch.spot_checks.drawing import LARGEST_BATCH, DrawnItem, sample
 from judgewatch.spot_checks.progress import (
     BatchProgress,
     Discard,
@@ -38,42 +40,49 @@ class _Drawing:
         self._lock = threading.Lock()
         self._drawn: dict[tuple[object, ...], str] = {}
 
-    def batch_id(self, scope: Scope, size: int, category: str | None, balance: bool) -> str:
+    def batch_id(self, draw: Callable[..., list[DrawnItem]], *order: object) -> str:
         with self._lock:
-            if (order := (scope, size, category, balance)) not in self._drawn:
-                self._drawn[order] = ask(sample, scope, size, None, category, balance)[0].batch_id
+            if order not in self._drawn:
+                self._drawn[order] = ask(draw, *order)[0].batch_id
             return self._drawn[order]
 
 
 def draw_part(scope: Scope, budget_left: int) -> None:
     known, asked = stored().choices["monitor"], st.query_params.get("monitor")
-    category = st.query_params.get("category")
+    category, pipeline = map(st.query_params.get, ("category", "pipeline"))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         usual = min(settings().spot_checks.weekly_budget, max(budget_left, _SMALLEST_DEFAULT))
         # Given limits, the box would answer a size beyond them with the last good one.
         size = st.number_input("Items", value=min(usual, LARGEST_BATCH), key="_size", width=150)
-        chosen = [name for name in ([asked] if asked else scope.monitor) if name in known]
-        monitors = st.multiselect("Of monitors", known, chosen, placeholder="All", width=380)
-        scope = _period(scope.only(*monitors))
+        if not pipeline:
+            chosen = [name for name in ([asked] if asked else scope.monitor) if name in known]
+            monitors = st.multiselect("Of monitors", known, chosen, placeholder="All", width=380)
+            scope = scope.only(*monitors)
+        scope = _period(scope)
         is_drawn = st.button("Draw a batch", type="primary")
-    has_versions = len(stored().choices["judge_version"]) > 1
+    has_versions = len(stored().choices["judge_version"]) > 1 and not pipeline
     balance = has_versions and st.checkbox("As many items of each judge version")
     extra = f" The category {category} gets more than its share." if category else ""
-    st.caption(
-        md(
-            f"From verdicts {period_words(scope)}. Every unlabelled item has a chance, and the"
-            f" budget goes where it tells most about misses.{extra}"
-        )
+    said = (
+        f"From what {pipeline} delivered {period_words(scope)}."
+        if pipeline
+        else f"From verdicts {period_words(scope)}. Every unlabelled item has a chance, and the"
+        f" budget goes where it tells most about misses.{extra}"
     )
+    st.caption(md(said))
     if not is_drawn or "_drawing" not in st.session_state:
         st.session_state["_drawing"] = _Drawing()
     if is_drawn:
+        drawing = st.session_state["_drawing"]
         try:
-            batch_id = st.session_state["_drawing"].batch_id(scope, size, category, balance)
+            if pipeline:
+                batch_id = drawing.batch_id(sample_delivered, scope, pipeline, size)
+            else:
+                batch_id = drawing.batch_id(sample, scope, size, None, category, balance)
         except JudgewatchError as error:
             st.error(md(error), title="No batch was drawn")
             return
-        set_parameters(view="review", batch=batch_id)
+        set_parameters(view="review", batch=batch_id, pipeline=None)
         st.rerun()
 
 
@@ -134,7 +143,13 @@ def batches_table(batches: list[BatchProgress]) -> None:
             "Drawn": md_link(calendar().say(one.created_at), url_of("spot_checks", batch=one.id))
             + (f" {state_badge('Discarded')}" if one.discarded else ""),
             "From verdicts": md(period_words(one.scope)),
-            "Monitors": md(", ".join(one.monitors) if len(one.monitors) < 3 else len(one.monitors)),
+            "Monitors": md(
+                f"Delivered by {one.pipeline}"
+                if one.pipeline
+                else ", ".join(one.monitors)
+                if len(one.monitors) < 3
+                else len(one.monitors)
+            ),
             "Labelled": f"{one.labelled:,} of {one.items:,}",
             "Skipped": f"{one.skipped:,}",
             "Await a second review": f"{one.await_second_review:,}",

@@ -10,24 +10,27 @@ from judgewatch.spot_checks.disputes import disputes
 from judgewatch.spot_checks.progress import BatchProgress, batches, weekly_labels
 from judgewatch_dashboard.spot_checks.batches import (
     batches_table,
-    discarded_part,
     draw_part,
     sheet_part,
+)
+from judgewatch_dashboard.spot_checks.labelling import (
+    ask_name,
+    batch_choice,
+    review,
+    unfinished_among,
 )
 from judgewatch_dashboard.spot_checks.review_desk import (
     dispute_part,
     leave_desk,
-    review_part,
     settlement_part,
-    turn_for,
 )
 from judgewatch_dashboard.widgets.address import choice, current_scope, link, set_parameters
 from judgewatch_dashboard.widgets.agreement_figures import peers_table
 from judgewatch_dashboard.widgets.answer_form import refusal_part
 from judgewatch_dashboard.widgets.filters import filter_bar, period_words
 from judgewatch_dashboard.widgets.first_verdict import stop_if_empty
-from judgewatch_dashboard.widgets.person import has_name, name_button, name_input
-from judgewatch_dashboard.widgets.server import calendar, recall
+from judgewatch_dashboard.widgets.person import has_name, name_button
+from judgewatch_dashboard.widgets.server import recall
 from judgewatch_dashboard.widgets.text import conclusion, md, page_of
 from judgewatch_dashboard.widgets.upload import upload_part
 
@@ -49,30 +52,12 @@ def draw(scope: Scope, known: list[BatchProgress]) -> None:
     upload_part("labels")
 
 
-def review(batch: BatchProgress) -> None:
-    turn = turn_for(batch.id) if has_name() else None
-    batch = turn.progress if turn else batch
-    said = f"{batch.labelled:,} of {counted(batch.items, 'item')} labelled"
-    said += f", {batch.skipped:,} skipped" if batch.skipped else ""
-    st.progress(1 - batch.open / batch.items, said)
-    if batch.discarded:
-        discarded_part(batch.id, batch.discarded)
-    elif turn is None:
-        conclusion("Who is reviewing?")
-        ask_name("Your name tells your labels from other people's.")
-    elif turn.item:
-        conclusion(f"Does this break the policy of {turn.item.monitor}?")
-        review_part(turn)
-    else:
-        waiting = batch.open + batch.await_second_review
-        others = f" Other reviewers have {counted(waiting, 'item')} to do." if waiting else ""
-        conclusion(f"Nothing in this batch is left for you.{others}")
-        review_part(turn)
-        results(batch)
-
-
 def results(batch: BatchProgress) -> None:
     scope = batch.scope.only(*batch.monitors)
+    if batch.pipeline:
+        label = "See how much bad output was delivered"
+        link("delivered", label, pipeline=batch.pipeline, since=scope.since, until=scope.until)
+        return
     st.subheader(md(f"Estimates {period_words(scope)}"), anchor=False)
     rows = worst_first(recall(agreement, scope, None, False, None))
     peers_table(page_of(rows, 15, "results"), "Monitor", since=scope.since, until=scope.until)
@@ -106,25 +91,17 @@ def settle_disputes(scope: Scope) -> None:
             settlement_part(dispute)
 
 
-def ask_name(why: str) -> None:
-    st.write(f"{why} This browser remembers it.")
-    name_input()
-
-
-def batch_words(batch: BatchProgress) -> str:
-    state = ", discarded" if batch.discarded else ""
-    return f"{calendar().say(batch.created_at)}, {batch.items:,} items{state}"
-
-
 stop_if_empty()
 known = {one.id: one for one in recall(batches, True)}
-unfinished = next((one.id for one in known.values() if one.open and not one.discarded), None)
+unfinished = unfinished_among(known)
 given = st.query_params
 if (asked := given.get("batch")) and asked not in known:
     st.warning(md(f"There is no batch {asked} in this store."))
     set_parameters(batch=None, view="draw")
 # Someone else's new batch must not pull a person away from the draw that they are setting up.
-is_drawing = {"monitor", "incident"} & set(given) or st.session_state.get("_choice_view") == "draw"
+is_drawing = {"monitor", "incident", "pipeline"} & set(given) or st.session_state.get(
+    "_choice_view"
+) == "draw"
 resumes = given.get("batch") in known or (unfinished and not is_drawing)
 views = ["draw", *(["review"] if known else []), "disputes"]
 with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -137,14 +114,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         buttons=True,
     )
     if view == "review":
-        batch_id = choice(
-            "Batch",
-            "batch",
-            list(known),
-            default=unfinished,
-            words=lambda one: batch_words(known[one]),
-            width=330,
-        )
+        batch_id = batch_choice(known)
         # Stay with this batch when it is finished, or when someone draws another.
         if (given.get("view"), given.get("batch")) != (view, batch_id):
             set_parameters(view=view, batch=batch_id)
@@ -162,7 +132,8 @@ refusal_part()
 if view != "review" or not has_name():
     leave_desk()
 if view == "review":
-    review(known[batch_id])
+    if review(known[batch_id]):
+        results(known[batch_id])
 elif view == "draw":
     draw(scope, list(known.values()))
 else:

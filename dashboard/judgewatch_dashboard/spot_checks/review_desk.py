@@ -19,7 +19,7 @@ from judgewatch.spot_checks.reviewing import (
 from judgewatch_dashboard.widgets.agreement_items import RULINGS, votes_part
 from judgewatch_dashboard.widgets.answer_form import Answer, Button, answer_form, attempt
 from judgewatch_dashboard.widgets.person import person
-from judgewatch_dashboard.widgets.server import ask
+from judgewatch_dashboard.widgets.server import ask, role
 from judgewatch_dashboard.widgets.text import md, state_badge
 
 _DID = {
@@ -37,7 +37,8 @@ def turn_for(batch_id: str) -> Turn:
     if st.session_state.get(_HOLDING) != (batch_id, person()):
         leave_desk()
     st.session_state[_HOLDING] = (batch_id, person())
-    return ask(next_turn, batch_id, person(), st.session_state.get("_take_over", False))
+    take_over = st.session_state.get("_take_over", False)
+    return ask(next_turn, batch_id, person(), take_over, reveal=role() == "full")
 
 
 def leave_desk() -> None:

@@ -15,6 +15,7 @@ from judgewatch_dashboard.widgets.text import md
 
 PageName = Literal[
     "this_week",
+    "delivered",
     "categories",
     "incidents",
     "human_agreement",

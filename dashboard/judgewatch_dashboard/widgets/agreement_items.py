@@ -57,7 +57,8 @@ def items_part(row: AgreementRow, scope: Scope) -> None:
             "Export mistakes",
             lambda: table_bytes(server.call(tuning_set, scope), "mistakes.jsonl"),
             "mistakes.jsonl",
-            help="This monitor's confirmed misses and false blocks, with their content, as JSONL.",
+            help="This monitor's confirmed misses and false blocks, with their content, as JSONL."
+            " A share is held out, to test a tuned judge on.",
             icon=":material/download:",
             on_click="ignore",
         )

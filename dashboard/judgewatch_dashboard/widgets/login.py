@@ -6,29 +6,39 @@ from typing import Any
 
 import streamlit as st
 
-from judgewatch.settings.login import LoginSettings
+from judgewatch.settings.login import LoginSettings, Role
 from judgewatch_dashboard.guard import header_name
 from judgewatch_dashboard.launch import launch
+from judgewatch_dashboard.roles import SIGN_INS
 from judgewatch_dashboard.widgets.person import SIGNED_IN
+from judgewatch_dashboard.widgets.server import ROLE, role
 from judgewatch_dashboard.widgets.text import md
 
 
-def may_enter() -> bool:
-    login = launch().login
+def enter() -> Role | None:
+    """The visitor's role, which is kept for the session. None: they may not enter."""
+    login, state = launch().login, st.session_state
+    state[ROLE] = None if login.is_on else "full"
     if login.header:  # The guard has checked it.
-        st.session_state[SIGNED_IN] = header_name(st.context.headers[login.header])
+        state[SIGNED_IN] = header_name(st.context.headers[login.header])
+        state[ROLE] = login.role_of(state[SIGNED_IN])
     elif login.issuer:
         claims = st.user.to_dict()
-        if not is_signed_in(claims, login) or refusal(claims, login):
-            return False
-        st.session_state[SIGNED_IN] = claims[login.claim]
-    return True
+        if is_signed_in(claims, login) and not refusal(claims, login):
+            state[SIGNED_IN] = claims[login.claim]
+            state[ROLE] = login.role_of(state[SIGNED_IN])
+            SIGN_INS.add(st.context.cookies, state[ROLE], _expiry(claims, login))
+    found: Role | None = state[ROLE]
+    return found
+
+
+def _expiry(claims: Mapping[str, Any], login: LoginSettings) -> float:
+    return float(claims.get("iat", 0)) + login.session_hours * 3600
 
 
 def is_signed_in(claims: Mapping[str, Any], login: LoginSettings) -> bool:
     """Streamlit's cookie lasts 30 days, however soon the issuer shuts the account."""
-    is_fresh = time.time() - float(claims.get("iat", 0)) < login.session_hours * 3600
-    return claims.get("is_logged_in") is True and is_fresh
+    return claims.get("is_logged_in") is True and time.time() < _expiry(claims, login)
 
 
 def refusal(claims: Mapping[str, Any], login: LoginSettings) -> str | None:
@@ -36,7 +46,7 @@ def refusal(claims: Mapping[str, Any], login: LoginSettings) -> str | None:
         return f"The sign-in gave no {login.claim}. Whoever runs judgewatch can set login.claim."
     if login.claim == "email" and claims.get("email_verified") in (False, "false"):
         return f"{name} is not a verified address. Verify it, then sign in again."
-    if not login.admits(name):
+    if not login.role_of(name):
         return f"{name} may not enter. Ask whoever runs judgewatch to add you to login.allow."
     return None
 
@@ -57,6 +67,7 @@ def sign_in_page() -> None:
 def signed_in_as() -> None:
     if name := st.session_state.get(SIGNED_IN):
         st.space("stretch")
-        st.caption(md(f"Signed in as {name}"), width="content")
+        part = "" if role() == "full" else f" ({role()})"
+        st.caption(md(f"Signed in as {name}{part}"), width="content")
         if launch().login.issuer:
             st.button("Sign out", type="tertiary", on_click=st.logout)

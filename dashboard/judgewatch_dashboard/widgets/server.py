@@ -18,11 +18,14 @@ from judgewatch.runtime import recall as cached
 from judgewatch.runtime.cache import MINUTE, QUARTER_HOUR
 from judgewatch.runtime.client import Client, RemoteClient
 from judgewatch.runtime.workspace import Context, Workspace, context
+from judgewatch.settings.login import Role
 from judgewatch.settings.schema import Settings
 from judgewatch_dashboard.launch import launch
+from judgewatch_dashboard.roles import Forbidden, InRole
 
 P = ParamSpec("P")
 R = TypeVar("R")
+ROLE = "_role"
 _FRESH_SECONDS = 5
 # Where this run of the page tells its age, and the oldest ages that it has recalled.
 _AGE: ContextVar[tuple[DeltaGenerator, cached.Ages] | None] = ContextVar("age", default=None)
@@ -38,8 +41,19 @@ def server_url() -> str:
 
 
 @st.cache_resource(show_spinner=False)
-def client() -> Client:
+def _server() -> Client:
     return RemoteClient(launch().server)
+
+
+def role() -> Role:
+    found: Role | None = st.session_state.get(ROLE)
+    if found is None:
+        raise Forbidden("You are not signed in any more. Reload the page.")
+    return found
+
+
+def client() -> Client:
+    return InRole(_server(), role())
 
 
 def ask(operation: Callable[Concatenate[Workspace, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
@@ -92,7 +106,8 @@ def _time_ago(seconds: int) -> str:
 def refresh() -> Context:
     """Fetch, once a run, what every page needs."""
     known = st.session_state["_context"] = ask(context)
-    st.session_state["_catalog"] = recall(catalog)
+    if role() != "labeller":
+        st.session_state["_catalog"] = recall(catalog)
     return known
 
 

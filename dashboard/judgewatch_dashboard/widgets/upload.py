@@ -11,7 +11,7 @@ from judgewatch.admin.imports import Kind, list_imports, undo_import
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.label import ANONYMOUS
 from judgewatch.model.text import counted
-from judgewatch_dashboard.widgets.server import ask, calendar, client, recall
+from judgewatch_dashboard.widgets.server import ask, calendar, client, recall, role
 from judgewatch_dashboard.widgets.text import md
 from judgewatch_dashboard.widgets.upload_controls import ONE_OF, Controls, in_page_words
 from judgewatch_ingest.files.importing import Listeners, import_files
@@ -36,6 +36,9 @@ class _Upload:
 
 
 def upload_part(kind: Kind) -> None:
+    if role() != "full":
+        st.caption("Viewers cannot upload files.")
+        return
     with st.container():  # However its content changes, what stands below keeps its place.
         _upload(kind)
         if sentence := st.session_state.pop("_undone", None):

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 
+from judgewatch.agreement.candidates import answer_records
 from judgewatch.agreement.label_sources import stored_batches
 from judgewatch.agreement.queries import verdicts_on_items_of
 from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
 from judgewatch.remedies.exemplars import exemplars
-from judgewatch.remedies.replayed import answer_records
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import retention as queries
 from judgewatch.store.imports import import_records

@@ -6,13 +6,13 @@ from datetime import datetime
 
 import pandas as pd
 
+from judgewatch.agreement.candidates import answer_records
 from judgewatch.agreement.queries import verdicts_on_items_of
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UnavailableError, UsageError
 from judgewatch.model.label import Label
 from judgewatch.remedies.canaries import StoredRun
 from judgewatch.remedies.exemplars import Exemplar
-from judgewatch.remedies.replayed import answer_records
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store import retention as queries

@@ -27,13 +27,13 @@ TAIL = 0.025
 MOST_LABELS = 1_000_000
 
 
-def _shuffle(step: float) -> np.ndarray:
+def lattice_order(step: float) -> np.ndarray:
     """An order in which the points fill a square evenly, which random orders do not."""
     return np.argsort(np.argsort(np.arange(1, POINTS + 1) * step % 1))
 
 
-_BLOCKED_ORDER = _shuffle((math.sqrt(5) - 1) / 2)
-_SPLIT_ORDER = _shuffle(math.sqrt(2) - 1)
+_BLOCKED_ORDER = lattice_order((math.sqrt(5) - 1) / 2)
+_SPLIT_ORDER = lattice_order(math.sqrt(2) - 1)
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,14 @@ class Bound:
     bad: float
     good: float
 
+    @property
+    def mean(self) -> float:
+        return self.bad / (self.bad + self.good)
+
+    @property
+    def variance(self) -> float:
+        return self.mean * (1 - self.mean) / (self.bad + self.good + 1)
+
     def quantile(self, level: float) -> float:
         if self.bad == 0 or self.good == 0:
             return float(self.good == 0)

@@ -5,11 +5,17 @@ from pathlib import Path
 import click
 
 from judgewatch.cli.exemplar_file import read_exemplars
-from judgewatch.cli.judging import Calls, judge_options, judging_progress, then_call_the_judge
+from judgewatch.cli.judging import (
+    Calling,
+    Calls,
+    judge_options,
+    judging_progress,
+    then_call_the_judge,
+)
 from judgewatch.cli.options import Session, by_option, json_option, with_scope, with_session
 from judgewatch.cli.output import print_json, print_line, print_table, say
 from judgewatch.model.errors import UsageError
-from judgewatch.model.judging import Cutoff, Direction
+from judgewatch.model.judging import Cutoff
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch.remedies.canaries import (
@@ -26,9 +32,9 @@ from judgewatch.remedies.exemplars import (
     promote_misses,
     remove_exemplars,
 )
-from judgewatch.remedies.judges.running import answers, open_judge
 from judgewatch.remedies.tables import excerpt, failure_table
 from judgewatch.runtime.client import Client
+from judgewatch.runtime.wire import plain
 
 
 @click.group("canary")
@@ -164,11 +170,8 @@ def remove(session: Session, ids: tuple[str, ...]) -> None:
 @with_session
 def run(
     session: Session,
-    judge: str,
-    workers: int,
-    timeout: float,
-    threshold: float | None,
-    direction: Direction | None,
+    calling: Calling,
+    cutoff: Cutoff,
     monitor: str | None,
     judge_version: str | None,
     trial: bool,
@@ -183,21 +186,23 @@ def run(
         judge_version=judge_version,
         trial=trial,
         except_known_misses=except_known_misses,
-        cutoff=Cutoff(threshold, direction),
+        cutoff=cutoff,
     )
     plan = session.client.call(plan_canaries, monitor, options)
     questions = plan.questions.items()
-    meanings = session.settings.monitor(plan.monitor).label_meanings()
+    settings = session.settings
+    calling.warn(session.client, settings, plan.monitor)
 
     def calls(client: Client) -> None:
         got = {}
-        with open_judge(judge, timeout, "canary") as ask, judging_progress(len(questions)) as tick:
-            for key, answer in answers(ask, questions, meanings, timeout=timeout, workers=workers):
+        with calling.opened(settings, "canary") as ask, judging_progress(len(questions)) as tick:
+            for key, answer in calling.answers(ask, questions, settings.monitor(plan.monitor)):
                 got[key] = answer
                 tick(answer)
         result = client.call(record_canary_run, plan.monitor, got, options)
+        tokens = calling.tokens()
         if as_json:
-            print_json(result, session.calendar)
+            print_json(plain(result, session.calendar) | tokens, session.calendar)
         else:
             print_line(result.sentence)
             if result.failures:

@@ -22,7 +22,7 @@ from judgewatch_ingest.files.writers import write_table
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Write all confirmed misses and false blocks, with their content, to a .jsonl file.",
+    help="Write confirmed misses and false blocks, but for the held-out share, to a .jsonl file.",
 )
 @json_option
 @with_scope
@@ -82,6 +82,8 @@ def _strays(session: Session, limit: int, as_json: bool) -> None:
 def _export(session: Session, scope: Scope, out: Path, as_json: bool) -> None:
     table = session.client.call(tuning_set, scope)
     rows = write_table(table, out)
+    if share := session.settings.spot_checks.held_out:
+        say(f"{share:.0%} of the labelled requests are held out, so that `compare` stays fair.")
     if bare := table["content"].null_count:
         say(f"{bare:,} of them have no stored content. To store it, send judgewatch.content.")
     if as_json:

@@ -3,13 +3,14 @@
 import shlex
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
 import click
 
+from judgewatch.agreement.candidates import REPLAY_MARK
 from judgewatch.cli.judging import (
+    Calling,
     Calls,
     judge_options,
     judging_progress,
@@ -19,12 +20,10 @@ from judgewatch.cli.judging import (
 from judgewatch.cli.options import Session, json_option, with_scope
 from judgewatch.cli.output import print_json, print_line, print_table, say
 from judgewatch.model.errors import UsageError
-from judgewatch.model.judging import Answer, Cutoff, Direction
+from judgewatch.model.judging import Answer, Cutoff
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
-from judgewatch.model.verdict import stable_id
 from judgewatch.remedies.judges.endpoint import public_name
-from judgewatch.remedies.judges.running import answers, open_judge
 from judgewatch.remedies.replay import (
     Replay,
     ReplayPlan,
@@ -34,24 +33,15 @@ from judgewatch.remedies.replay import (
     record_answers,
     replays,
 )
-from judgewatch.remedies.replayed import REPLAY_MARK
 from judgewatch.runtime.client import Client
 
 _SAVE_SECONDS = 3
 _FAILURES_IN_A_ROW = 20
 
 
-@dataclass(frozen=True)
-class _Calling:
-    judge: str
-    workers: int
-    timeout: float
-    limit: int | None
-
-
 @click.command("replay")
 @judge_options(required=False)
-@click.option("--name", help="What to call the candidate. [default: from --judge]")
+@click.option("--name", help="What to call the candidate. [default: from --model or --judge]")
 @click.option("--judge-model", help="The candidate's model, for the checks on model families.")
 @click.option("--sample", type=click.IntRange(1, 100_000), metavar="N", help="N random items.")
 @click.option("--batch", metavar="ID", help="The items of a spot-check batch.")
@@ -65,11 +55,8 @@ class _Calling:
 def command(
     session: Session,
     scope: Scope,
-    judge: str | None,
-    workers: int,
-    timeout: float,
-    threshold: float | None,
-    direction: Direction | None,
+    calling: Calling | None,
+    cutoff: Cutoff,
     name: str | None,
     judge_model: str | None,
     sample: int | None,
@@ -86,54 +73,61 @@ def command(
 
     Example: judgewatch replay --monitor safety --judge my_judges:strict --name prompt-v8
     """
-    if sum(map(bool, (judge, listing, delete))) != 1:
+    if sum(map(bool, (calling, listing, delete))) != 1:
         raise UsageError("Give one of --judge, --list and --delete.")
     if delete:
         print_line(f"Deleted {counted(session.client.call(delete_replay, delete), 'answer')}.")
     if listing:
         _list(session, scope, as_json)
-    if not judge:
+    if not calling:
         return None
+    model = calling.chat.model if calling.chat else None
     request = ReplayRequest(
-        name=public_name(judge) if name is None else name,
-        fingerprint=stable_id(judge),
-        judge_model=judge_model,
-        cutoff=Cutoff(threshold, direction),
+        name=(model or public_name(calling.target)) if name is None else name,
+        fingerprint=calling.fingerprint,
+        judge_model=judge_model or model,
+        cutoff=cutoff,
         sample=sample,
         batch=batch,
         restart=restart,
     )
-    calling = _Calling(judge, workers, timeout, limit)
-    return partial(_replay, session, scope, request, calling, as_json)
+    return partial(_replay, session, scope, request, calling, limit, as_json)
 
 
 def _replay(
     ended: Session,
     scope: Scope,
     request: ReplayRequest,
-    calling: _Calling,
+    calling: Calling,
+    limit: int | None,
     as_json: bool,
     client: Client,
 ) -> None:
     # The judge loads first, so that a mistyped one registers nothing and --restart drops nothing.
-    with open_judge(calling.judge, calling.timeout, "replay") as judge:
+    with calling.opened(ended.settings, "replay") as judge:
         plan = client.call(plan_replay, scope, request)
         _say_plan(plan)
-        questions = list(islice(plan.waiting.items(), calling.limit))
-        meanings = ended.settings.monitor(plan.monitor).label_meanings()
-        coming = answers(
-            judge, questions, meanings, timeout=calling.timeout, workers=calling.workers
-        )
+        calling.warn(client, ended.settings, plan.monitor)
+        questions = list(islice(plan.waiting.items(), limit))
+        coming = calling.answers(judge, questions, ended.settings.monitor(plan.monitor))
         got = _save(client, plan.name, coming, len(questions))
     say_why_calls_failed(got)
+    tokens = calling.tokens()
     (totals,) = (one for one in client.call(replays) if one.name == plan.name)
     failed = sum(answer.decision == "error" for answer in got)
     remaining = len(plan.waiting) - len(got) + failed
     if as_json:
-        print_json(vars(totals) | {"asked": len(got), "remaining": remaining}, ended.calendar)
+        print_json(
+            vars(totals) | {"asked": len(got), "remaining": remaining} | tokens, ended.calendar
+        )
     else:
         _print([totals], ended)
     _say_next(totals, got, remaining)
+    if request.sample and not remaining:
+        say(
+            "Spot checks now draw where the two differ. If the monitor has labels already, run this"
+            " again without --sample, so that its answers can narrow their estimates too."
+        )
     if failed:
         raise click.exceptions.Exit(1)
 

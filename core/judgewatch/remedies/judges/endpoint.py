@@ -1,21 +1,33 @@
 """A judge behind an HTTP endpoint."""
 
 import os
+import random
 import secrets
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import httpx
 
 from judgewatch.model.errors import JudgewatchError, UsageError
-from judgewatch.remedies.judges.function import Judge
 
 TOKEN_VARIABLE = "JUDGEWATCH_JUDGE_TOKEN"
 _ANSWER_LIMIT = 2**20
-_BUSY = (429, 503)
-_TRIES = 3
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+MayRetry = Callable[["Refusal", int], bool]  # Given the number of tries so far.
+
+
+class Refusal(JudgewatchError):
+    """An answer with a status that is no success."""
+
+    def __init__(self, status: int, body: str) -> None:
+        remedy = f" Set {TOKEN_VARIABLE}." if status in (401, 403) else ""
+        super().__init__(f"The endpoint answered {status}.{remedy}")
+        self.status, self.body = status, body
+
+
+def _is_busy(refusal: Refusal, tries: int) -> bool:
+    return refusal.status in (429, 503) and tries < 3
 
 
 def is_endpoint(target: str) -> bool:
@@ -26,13 +38,15 @@ def public_name(target: str) -> str:
     """Without the parts of a URL that may hold a secret."""
     if not is_endpoint(target):
         return target
-    url = _url(target)
+    url = parsed_url(target)
     return f"{url.netloc.decode()}{url.path}".rstrip("/")
 
 
 @contextmanager
-def endpoint_judge(target: str, timeout: float, purpose: str) -> Iterator[Judge]:
-    url = _url(target)
+def endpoint_judge(
+    target: str, timeout: float, purpose: str, may_retry: MayRetry = _is_busy
+) -> Iterator[Callable[[dict[str, object]], str]]:
+    url = parsed_url(target)
     headers = {"Judgewatch-Purpose": purpose}
     if token := os.environ.get(TOKEN_VARIABLE, "").strip():
         if not (token.isascii() and token.isprintable()):
@@ -44,10 +58,10 @@ def endpoint_judge(target: str, timeout: float, purpose: str) -> Iterator[Judge]
         limits=httpx.Limits(max_connections=None),
         trust_env=url.host not in _LOOPBACK,  # A proxy cannot reach this machine's own ports.
     ) as client:
-        yield lambda item: _ask(client, url, item, time.monotonic() + timeout)
+        yield lambda item: _ask(client, url, item, time.monotonic() + timeout, may_retry)
 
 
-def _url(target: str) -> httpx.URL:
+def parsed_url(target: str) -> httpx.URL:
     try:
         url = httpx.URL(target)
     except httpx.InvalidURL:
@@ -57,21 +71,33 @@ def _url(target: str) -> httpx.URL:
     return url
 
 
-def _ask(client: httpx.Client, url: httpx.URL, item: dict[str, object], deadline: float) -> str:
+def _ask(
+    client: httpx.Client,
+    url: httpx.URL,
+    item: dict[str, object],
+    deadline: float,
+    may_retry: MayRetry,
+) -> str:
     # An unsampled parent keeps the endpoint's spans, and so its verdicts, out of production.
     unsampled = {"traceparent": f"00-{secrets.token_hex(16)}-{secrets.token_hex(8)}-00"}
-    for attempt in range(1, _TRIES + 1):
+    tries = 0
+    while True:
         with client.stream("POST", url, json=item, headers=unsampled) as response:
-            if response.is_success:
-                return _body(response, deadline)
-        asked = response.headers.get("Retry-After", "")
-        pause = float(asked) if asked.isdecimal() else attempt
-        is_last = attempt == _TRIES or time.monotonic() + pause >= deadline
-        if response.status_code not in _BUSY or is_last:
-            break
+            body, tries = _body(response, deadline), tries + 1
+        if response.is_success:
+            return body
+        refusal, pause = Refusal(response.status_code, body), _pause(response.headers, tries)
+        if not may_retry(refusal, tries) or time.monotonic() + pause >= deadline:
+            raise refusal
         time.sleep(pause)
-    remedy = f" Set {TOKEN_VARIABLE}." if response.status_code in (401, 403) else ""
-    raise JudgewatchError(f"The endpoint answered {response.status_code}.{remedy}")
+
+
+def _pause(headers: httpx.Headers, tries: int) -> float:
+    for name, unit in (("Retry-After-Ms", 0.001), ("Retry-After", 1)):
+        with suppress(KeyError, ValueError):
+            return max(0, float(headers[name]) * unit)
+    # Workers that were refused together must not come back together.
+    return 2.0 ** (tries - 1) * random.uniform(0.75, 1)
 
 
 def _body(response: httpx.Response, deadline: float) -> str:

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import asdict
 from itertools import islice
 from queue import Empty, SimpleQueue
@@ -15,14 +14,7 @@ from judgewatch.model.errors import JudgewatchError
 from judgewatch.model.judging import Answer, Question, failure
 from judgewatch.model.text import clean_text
 from judgewatch.remedies.judges.answers import read_answer
-from judgewatch.remedies.judges.endpoint import endpoint_judge, is_endpoint
-from judgewatch.remedies.judges.function import Judge, function_judge
-
-
-def open_judge(target: str, timeout: float, purpose: str) -> AbstractContextManager[Judge]:
-    if is_endpoint(target):
-        return endpoint_judge(target, timeout, purpose)
-    return function_judge(target, timeout)
+from judgewatch.remedies.judges.function import Judge
 
 
 def answers(

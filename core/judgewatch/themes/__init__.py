@@ -1,0 +1,1 @@
+"""What sets misses, or an incident's traffic, apart from comparable items."""
