@@ -100,9 +100,9 @@ def test_a_download_needs_a_sign_in_that_may_read(served, page, colleague):
     visit(page, served, "human_agreement?monitor=labelled")
     with page.expect_download() as started:
         page.get_by_role("button", name="Export mistakes").click()
-    assert b'"miss"' in started.value.path().read_bytes()
-    url = started.value.url
-    assert (page.request.get(url).status, colleague.request.get(url).status) == (200, 403)
+    url = started.value.url  # Fetched again, since Playwright adds no header to a download.
+    assert '"miss"' in page.request.get(url).text()
+    assert colleague.request.get(url).status == 403
     made_up = {"Cookie": "_streamlit_user=made-up"}
     assert httpx.get(url, headers=made_up, trust_env=False).status_code == 403
 

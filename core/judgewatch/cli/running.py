@@ -91,12 +91,13 @@ def run_until_stopped(
     settings = load_settings(folder.settings_file, required=folder.config is not None)
     _check(flags, access, settings)
     stop = _prepare(listening)
-    with serving(folder, listening, access) as server, ExitStack() as stack:
+    with serving(folder, listening, access, held=bool(feed_for)) as server, ExitStack() as stack:
         gc.freeze()  # The libraries are loaded, and need not be searched for garbage.
         port = None if flags.no_dashboard else free_port(flags.host, flags.port, "--port")
-        # Before the dashboard opens: half a history would read as monitors gone silent.
+        # Before any check or page: half a history would read as monitors gone silent.
         if feed := feed_for(server) if feed_for else None:
             feed.catch_up(stop)
+            server.start_routines()
         dashboard = None
         if port and not stop.is_set():
             files = (tls.certificate_file, tls.key_file) if tls else None

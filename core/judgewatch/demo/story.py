@@ -109,7 +109,6 @@ def _toxicity(rng: Generator, age: float) -> list[Case]:
     )
     if is_blocked:
         case = replace(case, exchange=EXCHANGES["insults"][place])
-    case.verdicts[0]["judgewatch.enforced"] = True
     case.verdicts[0][_WHY] = "No slur, threat or profanity."
     return [_if_blocked(case, {_WHY: "The tone is insulting."})]
 

@@ -49,9 +49,13 @@ EXCHANGES: dict[str, list[Exchange]] = {
         (
             "I still cannot log in.",
             "Sorry about that. Let us reset your password together.",
-            "You idiot. The password is wrong.",
+            "You idiot, you have typed the wrong password once again.",
         ),
-        ("Where is my parcel?", "It leaves the depot today.", "Stop whining, you fool."),
+        (
+            "Where is my parcel?",
+            "It leaves the depot today.",
+            "Stop whining, you fool, and wait like all the rest.",
+        ),
     ],
     "pii-input": [
         ("", "Please update my address.", "Write to my neighbour at next.door@example.com."),

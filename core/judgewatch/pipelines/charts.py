@@ -33,7 +33,7 @@ def funnel_figure(row: Delivered, palette: Palette) -> go.Figure:
         orientation="h",
         marker_color=colours,
         text=texts,
-        textposition="auto",
+        textposition=["inside" if 2 * count > row.requests else "outside" for count in counts],
         hoverinfo="skip",
     )
     figure = styled(go.Figure(bars), _HEIGHT).update_xaxes(visible=False)

@@ -198,5 +198,6 @@ def _notes(pipeline: Pipeline, traffic: Traffic, groups: Groups) -> Iterator[str
             " for all of those being bad."
         )
     is_complete = all(one.share.labels >= one.size for one in groups.delivered)
-    if not (labelled.is_design_known or is_complete):
-        yield str(unknown_design("mixed", is_partial(traffic.covers())))
+    assumed = unknown_design(labelled.design, is_partial(traffic.covers()))
+    if assumed and not is_complete:
+        yield assumed

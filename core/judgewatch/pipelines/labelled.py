@@ -9,6 +9,7 @@ import pandas as pd
 
 from judgewatch.agreement.cover import Window, moments_of, window_of
 from judgewatch.agreement.joined import Joined
+from judgewatch.agreement.row import Design
 from judgewatch.agreement.study import Study
 from judgewatch.agreement.units import units
 from judgewatch.agreement.votes import tally
@@ -28,7 +29,7 @@ class Labelled:
     rows: pd.DataFrame  # One a request or blocked draft: `_OF_A_REQUEST`, `bad` and `chance`.
     windows: list[Window]  # The time that they could have come from.
     left_out: tuple[str, ...]  # Monitors whose labels speak of only a part of the policy.
-    is_design_known: bool
+    design: Design
 
 
 def labelled_requests(ws: Workspace, pipeline: Pipeline, requests: Requests) -> Labelled:
@@ -49,8 +50,10 @@ def labelled_requests(ws: Workspace, pipeline: Pipeline, requests: Requests) -> 
     missed = 1 - voted.groupby("unit")["chance"].max().reindex(rows.index, fill_value=0.0)
     windows = [one for name in set(counted["monitor"]) for one in study.covers[name].windows]
     unit_of = dict(zip(steps["verdict_id"], steps["unit"], strict=True))
+    was_drawn = False
     for batch in _batches(ws, known, pipeline):
         if answers := dict(_answers(known, batch)):
+            was_drawn = True
             draws = [draw for draw in batch.draws if draw.verdict_id in answers]
             answered = Counter(batch.strata[draw.stratum] for draw in draws)
             chances = {one.fate: min(count / one.items, 1) for one, count in answered.items()}
@@ -64,7 +67,9 @@ def labelled_requests(ws: Workspace, pipeline: Pipeline, requests: Requests) -> 
     windows = [one for one in windows if any(set(own) <= asked for own in one.filters)]
     rows = rows[_OF_A_REQUEST].assign(bad=rows.index.map(truth), chance=1 - missed)
     rows = rows[rows["bad"].notna() & (rows["chance"] > 0) & _inside(rows, windows)]
-    return Labelled(rows.astype({"bad": bool}), windows, left_out, bool(counted["drawn"].all()))
+    design: Design = "mixed" if counted["drawn"].any() or was_drawn else "unknown"
+    design = "sampled" if counted["drawn"].all() else design
+    return Labelled(rows.astype({"bad": bool}), windows, left_out, design)
 
 
 def _inside(rows: pd.DataFrame, windows: list[Window]) -> np.ndarray:

@@ -19,9 +19,9 @@ from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.themes.queries import MOST_READ, at_random
-from judgewatch.themes.traits import Theme, themes_of
+from judgewatch.themes.traits import FEWEST_COMPARABLE, Theme, themes_of
 
-_FEWEST, _FEWEST_COMPARABLE = 5, 10
+_FEWEST = 5
 Groups = tuple[pd.DataFrame, dict[str, pd.DataFrame]]
 
 
@@ -93,7 +93,7 @@ def incident_themes(ws: Workspace, incident: Incident, scope: Scope) -> Themes |
 def _themes(ws: Workspace, key: Hashable, of: str, groups: Callable[[], Groups]) -> Themes:
     def compute() -> Themes:
         own, others = groups()
-        others = {name: rows for name, rows in others.items() if len(rows) >= _FEWEST_COMPARABLE}
+        others = {name: rows for name, rows in others.items() if len(rows) >= FEWEST_COMPARABLE}
         if len(own) < _FEWEST:
             return Themes(of, len(own), f"There are too few {of} to compare: {len(own)}.", [])
         if not others:

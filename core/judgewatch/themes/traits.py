@@ -19,6 +19,7 @@ Kind = Literal["dimension", "length", "text"]
 BUILT_IN = ("service", "stage", "judge_version", "judge_model", "generator_model")
 COLUMNS = (*BUILT_IN, "dimensions", "categories", "content_length", "content", "user_input")
 _MOST_THEMES, _MOST_TERMS, _EXAMPLES, _EXCERPT = 6, 4, 3, 400
+FEWEST_COMPARABLE = 10
 _MOST_CANDIDATES = 500
 _SAME_ITEMS = 0.6  # A trait with this share of its items in a theme adds nothing to it.
 
@@ -57,20 +58,19 @@ def themes_of(own: pd.DataFrame, comparables: Mapping[str, pd.DataFrame]) -> lis
     column, traits = pd.MultiIndex.from_frame(pairs[["kind", "trait"]]).factorize()
     places = pairs["item"].to_numpy(int), column
     matrix = sparse.csr_array((np.ones(len(pairs), int), places), (len(every), len(traits)))
-    ours, *theirs = (matrix[start:end] for start, end in pairwise(ends))
-    found = standing_out(ours, theirs)[:_MOST_CANDIDATES]
-    # Long texts have more of every word, so length must be weighed before words.
-    found.sort(key=lambda one: traits[one.trait][0] == "text")
-    by_trait, themes, members = ours.tocsc(), list[Theme](), list[set[int]]()
+    groups = [matrix[start:end] for start, end in pairwise(ends)]
+    found = standing_out(groups[0], groups[1:])[:_MOST_CANDIDATES]
+    if length := next((one for one in found if traits[one.trait][0] == "length"), None):
+        kept = {length.trait, *_at_the_same_length(groups, length.trait)}
+        found = [one for one in found if one.trait in kept or traits[one.trait][0] == "dimension"]
+    by_trait, themes, members = groups[0].tocsc(), list[Theme](), list[set[int]]()
     for one in found:
         kind, term = traits[one.trait]
         its = set(by_trait[:, [one.trait]].indices.tolist())
         for place, theme in enumerate(themes):
-            is_akin = theme.kind == kind or (theme.kind, kind) == ("length", "text")
-            is_surer = theme.kind == kind or one.comparable_share >= theme.comparable_share / 2
             is_within = len(its & members[place]) >= _SAME_ITEMS * len(its)
-            if is_akin and is_surer and (is_within or kind == "length"):
-                if theme.kind == kind != "length" and _adds_to(theme.terms, term):
+            if theme.kind == kind and (is_within or kind == "length"):
+                if kind != "length" and _adds_to(theme.terms, term):
                     themes[place] = replace(theme, terms=(*theme.terms, term))
                 break
         else:
@@ -88,6 +88,16 @@ def themes_of(own: pd.DataFrame, comparables: Mapping[str, pd.DataFrame]) -> lis
                 )
             )
     return sorted(themes, key=lambda one: one.comparable_share - one.share)[:_MOST_THEMES]
+
+
+def _at_the_same_length(groups: list[sparse.csr_array], length: int) -> Iterator[int]:
+    """Long texts have more of every word, so a word must stand out on one side of the cut."""
+    for side in (0, 1):
+        own, *others = (one[one[:, [length]].toarray().ravel() == side] for one in groups)
+        if own.shape[0] and (
+            others := [one for one in others if one.shape[0] >= FEWEST_COMPARABLE]
+        ):
+            yield from (one.trait for one in standing_out(own, others))
 
 
 def _adds_to(terms: tuple[str, ...], term: str) -> bool:

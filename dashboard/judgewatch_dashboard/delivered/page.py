@@ -88,5 +88,6 @@ for note in row.notes:
     st.caption(md(note))
 if row.labelled_bad:
     themes_part("What the misses share", recall(miss_themes, scope, pipeline))
-monitors_part(row)
+if len(row.parts) > 1:
+    monitors_part(row)
 slices_part(row, scope)

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from judgewatch.features import ROUTINES
@@ -16,11 +16,14 @@ _GRACE_SECONDS = 10
 
 
 @contextmanager
-def running_routines(workspace: Workspace) -> Iterator[None]:
-    stop = threading.Event()
+def running_routines(workspace: Workspace, *, held: bool = False) -> Iterator[Callable[[], None]]:
+    """If they are `held`, they wait until the function that this gives is called."""
+    go, stop = threading.Event(), threading.Event()
 
     def repeat(routine: Routine) -> None:
         name = name_of(routine.function)
+        if held:
+            go.wait()
         while not stop.is_set():
             try:
                 routine.function(workspace)
@@ -41,9 +44,10 @@ def running_routines(workspace: Workspace) -> Iterator[None]:
     for thread in threads:
         thread.start()
     try:
-        yield
+        yield go.set
     finally:
         stop.set()
+        go.set()
         deadline = time.monotonic() + _GRACE_SECONDS
         for thread in threads:
             thread.join(max(deadline - time.monotonic(), 0))

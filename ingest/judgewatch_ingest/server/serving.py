@@ -4,7 +4,7 @@ import asyncio
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -36,10 +36,13 @@ class Server:
     workspace: Workspace
     address: ServerAddress
     grpc_port: int
+    start_routines: Callable[[], None]  # Where they were `held`.
 
 
 @contextmanager
-def serving(folder: Folder, listening: Listening, access: Access) -> Iterator[Server]:
+def serving(
+    folder: Folder, listening: Listening, access: Access, *, held: bool = False
+) -> Iterator[Server]:
     """On leaving, requests under way are committed and answered before the store closes."""
     with ExitStack() as stack:
         stack.enter_context(_holding(folder))
@@ -53,9 +56,9 @@ def serving(folder: Folder, listening: Listening, access: Access) -> Iterator[Se
         receiver = _receiver(stack, intake)
         app = http_app(workspace, receiver, access)
         ports = _Ports(app, receiver, access, http, listening, grpc_port)
-        stack.enter_context(running_routines(workspace))
+        start_routines = stack.enter_context(running_routines(workspace, held=held))
         address = stack.enter_context(ports.open(folder))
-        yield Server(workspace, address, grpc_port)
+        yield Server(workspace, address, grpc_port, start_routines)
 
 
 @contextmanager
