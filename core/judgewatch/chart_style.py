@@ -14,14 +14,27 @@ class Palette:
     band: str
     alarm: str  # Never without a word.
     alarm_wash: str
+    page: str
 
 
 _GRID = "rgba(128,140,160,0.2)"
 LIGHT = Palette(
-    "#1f3556", "#2f7fd1", "#7b8698", "rgba(110,135,175,0.22)", "#c62f1e", "rgba(198,47,30,0.13)"
+    "#1f3556",
+    "#2f7fd1",
+    "#7b8698",
+    "rgba(110,135,175,0.22)",
+    "#c62f1e",
+    "rgba(198,47,30,0.13)",
+    "#fff",
 )
 DARK = Palette(
-    "#dce6f7", "#6aaaf5", "#8f9bae", "rgba(140,165,205,0.25)", "#ff7a66", "rgba(255,122,102,0.18)"
+    "#dce6f7",
+    "#6aaaf5",
+    "#8f9bae",
+    "rgba(140,165,205,0.25)",
+    "#ff7a66",
+    "rgba(255,122,102,0.18)",
+    "#11161f",
 )
 LAYOUT: dict[str, object] = {
     "template": "none",

@@ -13,6 +13,7 @@ from judgewatch.health.clocks import follow_senders_clocks
 from judgewatch.incidents import lifecycle
 from judgewatch.incidents.check import run_check
 from judgewatch.review.digest import send_digest
+from judgewatch.review.quality import measure_quality
 from judgewatch.review.weekly import prepare_the_review
 from judgewatch.runtime.operations import Operation, Routine, operations_in
 from judgewatch.runtime.recall import renew_pages, renew_slow_answers
@@ -33,7 +34,7 @@ FEATURES = {
     "monitors": ["measurements", "rate_history", "view"],
     "themes": ["findings"],
     "alerts": ["delivery", "notifier"],
-    "review": ["notes", "report", "weekly"],
+    "review": ["notes", "report", "trust", "weekly"],
     "health": ["summary"],
     "admin": ["backup.contents", "exports", "imports", "rereading", "retention.forgetting"],
 }
@@ -56,6 +57,7 @@ ROUTINES = (
     Routine(deliver_alerts, seconds=1),
     Routine(send_digest, seconds=30),
     Routine(prepare_the_review, seconds=60),
+    Routine(measure_quality, seconds=5),
     Routine(renew_pages, seconds=1),
     Routine(renew_slow_answers, seconds=10),
     Routine(follow_senders_clocks, seconds=15),

@@ -4,7 +4,7 @@ import streamlit as st
 
 from judgewatch.model.errors import JudgewatchError, UnavailableError
 from judgewatch_dashboard.spot_checks.labelling import labelling_page
-from judgewatch_dashboard.widgets.address import TITLES, back_link, carry_filters
+from judgewatch_dashboard.widgets.address import TITLES, follow_links
 from judgewatch_dashboard.widgets.login import enter, sign_in_page, signed_in_as
 from judgewatch_dashboard.widgets.person import keep_name
 from judgewatch_dashboard.widgets.server import refresh, telling_the_age
@@ -22,13 +22,12 @@ if not role:
     sign_in_page()
     st.stop()
 keep_name()
-carry_filters(page.url_path or "this_week")
+follow_links()
 st.session_state["_tables"] = 0  # A table keeps its number, and so its place, from run to run.
 
 try:
     known = refresh()
     with st.container(horizontal=True, vertical_alignment="center"):
-        back_link()
         if known.simulated:
             st.badge("Simulated demo data", icon=":material/science:", color="gray")
         age = st.empty()

@@ -70,7 +70,7 @@ def prometheus(folder, judgewatch_url, alertmanager_url, token):
     config = {
         "global": {"scrape_interval": "2s", "evaluation_interval": "1s"},
         "rule_files": [str(RULES)],
-        "alerting": {"alertmanagers": [at(alertmanager_url)]},
+        "alerting": {"alertmanagers": [at(alertmanager_url)] if alertmanager_url else []},
         "scrape_configs": [scrape | at(judgewatch_url)],
     }
     flags = ("--storage.tsdb.path=data", "--rules.alert.resend-delay=1s")

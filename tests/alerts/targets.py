@@ -1,4 +1,4 @@
-"""Alert targets on loopback: a webhook that records, and one that behaves as Slack documents."""
+"""Alert targets on loopback: a webhook that records, and Slack and PagerDuty as documented."""
 
 import html
 import json
@@ -33,7 +33,7 @@ class Hook:
                 hook.arrivals.append(time.monotonic())
                 hook.answering.wait()
                 status, headers, text = hook.replies.pop(0) if hook.replies else hook.judge(body)
-                if status == 200:
+                if status in (200, 202):
                     hook.headers.append(self.headers)
                     hook.accepted.append(body)
                 self.send_response(status)
@@ -87,6 +87,34 @@ class Slack(Hook):
     def titles(self):
         blocks = (block for body in self.accepted for block in body["blocks"])
         return [html.unescape(b["text"]["text"]) for b in blocks if b["type"] == "header"]
+
+
+class PagerDuty(Hook):
+    """The Events API v2. `open` has the payload of each open alert, by its dedup key."""
+
+    KEY = "0123456789abcdef0123456789abcdef"
+
+    def __init__(self):
+        self.open = {}
+        super().__init__()
+
+    def judge(self, body):
+        payload, action = body.get("payload", {}), body.get("event_action")
+        is_valid = action == "resolve" or (
+            action == "trigger"
+            and 1 <= len(payload.get("summary", "")) <= 1024
+            and payload.get("source")
+            and payload.get("severity") in ("critical", "error", "warning", "info")
+            and all(link.get("href") for link in body.get("links", []))
+        )
+        fits = len(json.dumps(body)) <= 512 * 1024 and len(body["dedup_key"]) <= 255
+        if not (is_valid and fits and body.get("routing_key") == self.KEY):
+            return 400, {}, '{"status": "invalid event"}'
+        if action == "trigger":
+            self.open.setdefault(body["dedup_key"], payload)
+        else:
+            self.open.pop(body["dedup_key"], None)
+        return 202, {}, '{"status": "success"}'
 
 
 def invalid_for_slack(body):

@@ -41,6 +41,11 @@ def test_the_demo_tells_its_story(data, serve):
     theme = served.api("misses", pipeline="support-replies")["themes"][0]
     assert "most people" in theme["terms"]
 
+    passed = [one["passed"] for one in served.api("canaries")]
+    assert passed[0] and not passed[-1] and ("policy-judge", "agreement") in incidents()
+    (replayed,) = served.api("replays")
+    assert replayed["blocked"] > soft["bad_blocked"] + soft["good_blocked"]
+
     def drafts(monitor):
         return Counter(one["item_id"] for one in served.api("verdicts", monitor=monitor)).values()
 

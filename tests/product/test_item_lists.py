@@ -27,13 +27,13 @@ def test_any_text_stays_text_in_an_opened_item(text):
 
 @given(texts.filter(lambda text: "\n" not in text))
 def test_a_key_or_an_address_cannot_leave_its_attribute(text):
-    _, link, button = elements(item_html(ListItem(text, "t", {"Chart": f"./?a={text}"}), "Act"))
+    _, link, button = elements(item_html(ListItem("t", {"Chart": f"./?a={text}"}, {"Act": text})))
     assert (link.attrib, button.attrib) == ({"href": f"./?a={text}"}, {"value": text})
 
 
 def test_only_views_and_web_addresses_become_links():
     urls = {"view": "./verdicts", "web": "https://traces.test/1", "script": "javascript:alert(1)"}
-    _, *links = elements(item_html(ListItem("k", "t", urls), ""))
+    _, *links = elements(item_html(ListItem("t", urls)))
     assert [(one.text, one.get("target")) for one in links] == [("view", None), ("web", "_blank")]
 
 

@@ -5,8 +5,9 @@ from xml.etree import ElementTree
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from judgewatch.chart_style import LIGHT
 from judgewatch.model.text import figures_in_order
-from judgewatch.review.charts import sparkline_url
+from judgewatch.review.charts import rate_sparkline_url
 from judgewatch_dashboard.widgets.table_html import cell_html, table_html
 from judgewatch_dashboard.widgets.text import md, md_link, state_badge
 
@@ -37,7 +38,7 @@ def test_html_and_script_links_are_not_read_even_if_a_page_forgets_to_escape():
 
 
 def test_a_cell_has_a_link_above_a_note_and_a_sparkline():
-    line = sparkline_url([0.1, None, 0.2], "#123456")
+    line = rate_sparkline_url([0.1, None, 0.2], LIGHT)
     link, _, note, image = parsed(
         f"{md_link('4%', './verdicts?a=1&b=%20')}  \n:small[from 5%] ![Daily rate]({line})"
     )

@@ -16,7 +16,7 @@ _APART = 0.1
 _MOST_TICKS = 8
 
 
-class _InBucket(Protocol):
+class InBucket(Protocol):
     @property
     def bucket(self) -> datetime | None: ...
 
@@ -71,7 +71,7 @@ def rates_figure(rows: Sequence[AgreementRow], calendar: Calendar, palette: Pale
     return framed(go.Figure([blocked, bad]), rows, calendar).update_yaxes(rangemode="tozero")
 
 
-def places_of(rows: Sequence[_InBucket]) -> list[int]:
+def places_of(rows: Sequence[InBucket]) -> list[int]:
     """A week with no traffic keeps its place on the axis."""
     first = rows[0].bucket
     return [
@@ -101,7 +101,7 @@ def intervals(
     )
 
 
-def framed(figure: go.Figure, rows: Sequence[_InBucket], calendar: Calendar) -> go.Figure:
+def framed(figure: go.Figure, rows: Sequence[InBucket], calendar: Calendar) -> go.Figure:
     """By week, or else by judge version."""
     places = places_of(rows)
     names = [

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from judgewatch.agreement.cover import Cover, moments_of
-from judgewatch.agreement.second_judges import flagged_by_others, objectors, replays_of
+from judgewatch.agreement.second_judges import flagged_by_others, replays_of
 from judgewatch.agreement.stats.sampled_share import Floats, weighted_share
 from judgewatch.agreement.stats.second_opinion import TwoGroups, is_telling
 from judgewatch.agreement.study import Study
@@ -36,13 +36,11 @@ def narrowed(
     if not (sample.bad & is_allowed).any() or is_allowed.sum() >= allowed:
         return None
     monitor, rows = str(labelled["monitor"].iloc[0]), labelled[is_allowed]
-    if not _counts_as_stored(study, monitor, labelled):
-        return None
     for name, marks, traffic in _opinions(study, monitor, rows):
         is_flagged = np.zeros(len(labelled), dtype=bool)
         is_flagged[is_allowed] = marks
         groups = [sample.share(weights, is_allowed & one) for one in (is_flagged, ~is_flagged)]
-        if not is_telling(*groups):
+        if not (is_telling(*groups) and _counts_as_stored(study, monitor, labelled)):
             continue
         part = _covered(study, monitor, rows, traffic())
         if len(part) >= _FEWEST_JUDGED * len(rows) and part["flagged"].nunique() == 2:
@@ -69,8 +67,7 @@ def _opinions(
     for replay in replays_of(ws, scope):
         if (said := rows["verdict_id"].map(replay.flags)).notna().all():
             yield replay.name, said.to_numpy(bool), replay.part.copy
-    if len(blocks := study.blocks_on_shared_requests):
-        others = objectors(rows, blocks, monitor)
+    if (others := study.objections[rows.index]).notna().any():
         name = ", ".join(others.value_counts().index[:3]) + " and others" * (others.nunique() > 3)
         yield name, others.notna().to_numpy(), partial(flagged_by_others, ws, scope)
 

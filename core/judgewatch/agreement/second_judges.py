@@ -9,6 +9,7 @@ import pandas as pd
 
 from judgewatch.agreement.candidates import (
     REPLAY_MARK,
+    Candidate,
     answers_of,
     sample_records,
     stored_candidates,
@@ -30,11 +31,18 @@ class Replayed:
     part: pd.DataFrame  # A random part of the allowed verdicts, each marked if `flagged`.
 
 
-def replays_of(ws: Workspace, scope: Scope) -> Iterator[Replayed]:
+def replays_of(ws: Workspace, scope: Scope) -> list[Replayed]:
     """The candidates that have judged a random part of one monitor's traffic, the latest first."""
-    candidates = ws.cache.get("candidates", lambda: stored_candidates(ws), QUARTER_HOUR).values()
-    for one in sorted(candidates, key=lambda one: one.started_at, reverse=True):
-        if (one.monitor,) == scope.monitor and (sample := sample_records(ws).get(one.name)):
+    known = ws.cache.get("candidates", lambda: stored_candidates(ws), QUARTER_HOUR).values()
+    if not (own := [one for one in known if (one.monitor,) == scope.monitor]):
+        return []
+    own.sort(key=lambda one: one.started_at, reverse=True)
+    return ws.cache.get(("replays", scope), lambda: [*_replayed(ws, scope, own)], QUARTER_HOUR)
+
+
+def _replayed(ws: Workspace, scope: Scope, candidates: list[Candidate]) -> Iterator[Replayed]:
+    for one in candidates:
+        if sample := sample_records(ws).get(one.name):
             flags = {key: said.decision == "block" for key, said in answers_of(ws, one).items()}
             # A run that was cut short has answered the lowest ids.
             part = _random_part(ws, scope, max((key for key in sample if key in flags), default=""))
@@ -50,20 +58,21 @@ def flagged_by_others(ws: Workspace, scope: Scope) -> pd.DataFrame:
         prefixes = ID_PREFIXES * _READ // max(_allowed(ws, scope), 1)
         part = _random_part(ws, scope, f"{prefixes:04x}" if prefixes < ID_PREFIXES else "\uffff")
         blocks = blocks_on(ws.verdicts, part["item_id"].dropna().tolist())
-        return part.assign(flagged=objectors(part, blocks, scope.monitor[0]).notna())
+        return part.assign(flagged=objectors(part, blocks).notna())
 
     return ws.cache.get(("flagged by others", scope), compute, QUARTER_HOUR)
 
 
-def objectors(allowed: pd.DataFrame, blocks: pd.DataFrame, monitor: str) -> pd.Series:
-    """For each of a monitor's verdicts, another monitor that blocked the item, if any did."""
-    theirs = blocks[(blocks["monitor"] != monitor) & ~blocks["item_id"].isin(NO_ID)]
-    ours = allowed[list(SAME_ITEM)].assign(place=np.arange(len(allowed))).dropna(subset="item_id")
-    pairs = ours.merge(theirs[["monitor", *SAME_ITEM]], on="item_id")
+def objectors(allowed: pd.DataFrame, blocks: pd.DataFrame) -> pd.Series:
+    """For each verdict, another monitor that blocked its item, if any did."""
+    columns = ["monitor", *SAME_ITEM]
+    theirs = blocks[columns][~blocks["item_id"].isin(NO_ID)].dropna(subset="item_id")
+    pairs = allowed[columns].assign(place=np.arange(len(allowed))).merge(theirs, on="item_id")
+    pairs = pairs[pairs["monitor_x"] != pairs["monitor_y"]]
     for name in SAME_ITEM[1:]:
         one, other = pairs[f"{name}_x"], pairs[f"{name}_y"]
         pairs = pairs[one.isna() | other.isna() | (one == other)]
-    first = pairs.sort_values("monitor").drop_duplicates("place").set_index("place")["monitor"]
+    first = pairs.groupby("place")["monitor_y"].min()
     return first.reindex(range(len(allowed))).set_axis(allowed.index)
 
 
@@ -74,13 +83,10 @@ def _allowed(ws: Workspace, scope: Scope) -> int:
 def _random_part(ws: Workspace, scope: Scope, last_id: str) -> pd.DataFrame:
     """Empty where the ids came from a file and are no hashes, so that the lowest are not random."""
 
-    def compute() -> pd.DataFrame:
-        part, whole = allowed_up_to(ws.verdicts, scope, last_id), _allowed(ws, scope)
-        try:
-            expected = whole * int(last_id[:8].ljust(8, "0"), 16) / 16**8
-        except ValueError:
-            expected = 0
-        is_random = len(part) >= whole or abs(len(part) - expected) <= 5 * math.sqrt(expected)
-        return part if is_random else part[:0]
-
-    return ws.cache.get(("random part", scope, last_id), compute, QUARTER_HOUR)
+    part, whole = allowed_up_to(ws.verdicts, scope, last_id), _allowed(ws, scope)
+    try:
+        expected = whole * int(last_id[:8].ljust(8, "0"), 16) / 16**8
+    except ValueError:
+        expected = 0
+    is_random = len(part) >= whole or abs(len(part) - expected) <= 5 * math.sqrt(expected)
+    return part if is_random else part[:0]

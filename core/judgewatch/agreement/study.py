@@ -13,6 +13,7 @@ from judgewatch.agreement.cover import Cover, covers_of, moment_of, time_of
 from judgewatch.agreement.joined import Joined, joined
 from judgewatch.agreement.queries import SAME_ITEM
 from judgewatch.agreement.row import Covers
+from judgewatch.agreement.second_judges import objectors
 from judgewatch.agreement.traffic import TrafficCounter, with_buckets
 from judgewatch.model.calendar import Grain
 from judgewatch.model.scope import FILTERED_COLUMNS, NOT_SET, Scope
@@ -54,12 +55,11 @@ class Study:
         return one_sided_monitors(self.ws)
 
     @cached_property
-    def blocks_on_shared_requests(self) -> pd.DataFrame:
-        """Of the labelled requests, those that some monitor also allowed."""
+    def objections(self) -> pd.Series:
+        """For each reviewed unit that was allowed, another monitor that blocked it."""
         judged = self.known.judged[["monitor", "decision", *SAME_ITEM]]
-        request = pd.factorize(judged["item_id"])[0]
-        was_allowed = np.isin(request, request[judged["decision"] == "allow"])
-        return judged[(judged["decision"] == "block") & was_allowed]
+        allowed = self.reviewed[["monitor", *SAME_ITEM]][self.reviewed["side"] == "allow"]
+        return objectors(allowed, judged[judged["decision"] == "block"])
 
     @cached_property
     def _days(self) -> pd.DataFrame:

@@ -104,10 +104,14 @@ def agreement_words(row: AgreementRow) -> str:
     return percent(row.agreement.estimate if row.agreement else None)
 
 
-def recall_words(row: AgreementRow) -> str:
+def rough_words(estimate: Estimate | None) -> str:
+    return f"{whole_percent(estimate.estimate)} ({span(estimate)})" if estimate else "unknown"
+
+
+def recall_words(row: AgreementRow, *, exact: bool = False) -> str:
     if row.recall and row.no_miss_seen:
         return f"at least {whole_percent(row.recall.low)} (no miss seen)"
-    return rate_words(row.recall)
+    return (rate_words if exact else rough_words)(row.recall)
 
 
 def missed_words(row: AgreementRow) -> str:
@@ -174,7 +178,7 @@ def sentence(row: AgreementRow) -> str:
 def more_labels_words(row: AgreementRow, width: float) -> str | None:
     if row.recall is None or row.design == "complete" or row.more_labels == 0:
         return None
-    goal = f"narrow the recall interval to {100 * width:g} points"
+    goal = f"narrow the likely range of bad caught to {100 * width:g} points"
     if row.more_labels is None:
         return f"This period holds too few items for more labels to {goal}."
     return f"About {counted(row.more_labels, 'more label')}, drawn the same way, would {goal}."

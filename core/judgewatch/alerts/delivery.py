@@ -7,7 +7,7 @@ import logging
 import threading
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -72,7 +72,10 @@ class Dispatcher:
             if until and now() < until:
                 when = self._ws.settings.calendar.iso(until.replace(microsecond=0))
                 return SendFailure(f"It asked for a pause until {when}. Try again then.")
-            return self._send(name, target, [event], [], now())
+            failure = self._send(name, target, [event], [], now())
+            if target.kind == "pagerduty" and not failure:  # It would stay open for good.
+                return self._send(name, target, [replace(event, status="resolved")], [], now())
+            return failure
 
     def _due(self, name: str, target: Target, at: datetime) -> list[Event]:
         with self._outbox.queue(name) as queue:

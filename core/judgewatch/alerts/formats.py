@@ -1,4 +1,4 @@
-"""The request bodies for Slack, the generic webhook and Alertmanager's API v2."""
+"""The request bodies for Slack, the generic webhook, Alertmanager and PagerDuty."""
 
 import html
 import re
@@ -34,6 +34,8 @@ _WEBHOOK_FIELDS = (
 FIRES_FOR = timedelta(minutes=30)
 # Longer than the default group_wait, or a trial would end before it was passed on.
 NOTE_FIRES_FOR = timedelta(minutes=5)
+
+_LONGEST_SUMMARY = 1024  # PagerDuty's limit is in characters; bytes are the stricter reading.
 
 
 def headline(event: Event) -> str:
@@ -192,6 +194,29 @@ def _alertmanager_entry(event: Event, at: datetime, calendar: Calendar) -> dict[
     }
 
 
+def pagerduty_body(events: Sequence[Event], at: datetime, calendar: Calendar) -> object:
+    """One event of the Events API v2. The transport adds the key."""
+    (event,) = events
+    alert, key = event.alert, {"dedup_key": f"judgewatch/{event.alert.id}"}
+    if event.status == "resolved":
+        return key | {"event_action": "resolve"}
+    summary = ": ".join([alert.title, *alert.lines[:1]]).encode()[:_LONGEST_SUMMARY]
+    links = {"Open in judgewatch": alert.link, "Runbook": alert.runbook}
+    return key | {
+        "event_action": "trigger",
+        "client": "judgewatch",
+        "links": [{"href": url, "text": words} for words, url in links.items() if url],
+        "payload": {
+            "summary": summary.decode(errors="ignore"),
+            "source": alert.service or "judgewatch",
+            "severity": {"page": "critical", "ticket": "warning", None: "info"}[alert.level],
+            "timestamp": calendar.iso(alert.detected_at or event.at),
+            **_present({"component": alert.monitor, "group": alert.owner, "class": alert.kind}),
+            "custom_details": plain(_webhook_entry(event), calendar),
+        },
+    }
+
+
 def _present(values: Mapping[str, str | None]) -> dict[str, str]:
     return {name: value for name, value in values.items() if value}
 
@@ -207,4 +232,5 @@ FORMATS: dict[TargetKind, BodyFormat] = {
     "slack": BodyFormat(slack_body, 10),  # Three blocks each, and Slack takes 50.
     "webhook": BodyFormat(webhook_body, 50),
     "alertmanager": BodyFormat(alertmanager_body, 200, resend_every=timedelta(minutes=1)),
+    "pagerduty": BodyFormat(pagerduty_body, 1),
 }

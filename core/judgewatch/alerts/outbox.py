@@ -197,10 +197,10 @@ def queue_message(
 ) -> list[str]:
     """Have `serve` send plain text, once for each key and target. Gives the targets newly queued.
 
-    It goes where a ticket would, but not to Alertmanager, which might page for it.
+    It goes where a ticket would, but not to a pager, which might page for it.
     """
     settings = ws.settings.alerts
-    targets = [n for n in settings.route("ticket") if settings.targets[n].kind != "alertmanager"]
+    targets = [n for n in settings.route("ticket") if not settings.targets[n].is_a_pager]
     key = clean_name(key)
     text = tuple(map(clean_text, lines))
     alert = Alert(id=key, kind="message", title=clean_name(title), lines=text, link=link)

@@ -56,7 +56,10 @@ def post(target: Target, body: object) -> SendFailure | None:
     if problem or url is None:
         return SendFailure(problem or "")
     headers = {"User-Agent": "judgewatch"}
-    if token := _secret(target.token_env):
+    token = _secret(target.token_env)
+    if target.kind == "pagerduty" and isinstance(body, dict):
+        body = body | {"routing_key": token}
+    elif token:
         headers["Authorization"] = f"Bearer {token}"
     is_local = url.host in ("localhost", "127.0.0.1", "::1")  # No proxy can reach these.
     posting = _posting.set(True)

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from importlib.resources import files
 from itertools import product
 
+from judgewatch.demo.remedies import add_remedies
 from judgewatch.demo.sender import Sender
 from judgewatch.demo.story import HISTORY, Request, requests_in_hour
 from judgewatch.model.calendar import now
@@ -48,7 +49,7 @@ class DemoFeed:
         self._sent_until = sent[1] if sent else story_end - HISTORY
 
     def catch_up(self, stop: threading.Event) -> None:
-        until = now()
+        until, is_new = now(), self._sent_until < self._story_end - _HOUR
         lots = [self._sent_until + _LOT * n for n in range((until - self._sent_until) // _LOT + 1)]
         for start in self._progress(lots) if len(lots) > 1 else lots:
             if stop.is_set():
@@ -59,6 +60,8 @@ class DemoFeed:
                 self._workspace.add_labels(labels)
             self._sender.send(requests)
             self._sent_until = end
+        if is_new:
+            add_remedies(self._workspace, self._story_end)
 
     def _requests(self, start: datetime, end: datetime) -> Iterator[Request]:
         hour = _whole_hour(start)

@@ -158,7 +158,7 @@ def save_checkpoints(path: Path, checkpoints: Checkpoints[State]) -> None:
 
     newest = encoded({name: kept[-1:] for name, kept in checkpoints.items()})
     layout = np.frombuffer(json.dumps(newest).encode(), np.uint8)
-    single, double = (np.concatenate([np.zeros(0, kind), *own]) for kind, own in arrays.items())
+    single, double = (np.concatenate([np.zeros(0, kind), *arrays[kind]]) for kind in arrays)
     temporary = path.with_suffix(".new")
     try:
         with temporary.open("wb") as file:

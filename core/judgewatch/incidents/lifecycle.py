@@ -21,6 +21,7 @@ from judgewatch.model.scope import Scope, field_named
 from judgewatch.model.verdict import stable_id
 from judgewatch.pipelines.incidents import objective_findings
 from judgewatch.remedies.canary_incidents import canary_findings
+from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.changes import Changes
@@ -36,6 +37,7 @@ INCIDENT_SOURCES: tuple[Source, ...] = (
 )
 
 _RETRY_SECONDS = 30
+_BEFORE_SILENCE = timedelta(weeks=1)
 
 
 @operation(route="incidents")
@@ -93,7 +95,7 @@ def as_incidents(
         if (at := accepted.get(known)) and not incident.traits.has_baseline:
             resolved = min(at, resolved or at)
         level = settings.alerts.level_of(settings.monitor(incident.monitor), incident.most_level)
-        if _reaches(resolved, scope) and not _is_in_another_slice(incident, scope):
+        if _reaches(resolved, scope) and _is_in_the_slice(ws, incident, scope):
             level = level if incident.actionable else "none"
             listed.append(replace(incident, id=known, resolved_at=resolved, level=level))
     if complete_at:
@@ -103,9 +105,19 @@ def as_incidents(
     )
 
 
-def _is_in_another_slice(incident: Incident, scope: Scope) -> bool:
+def _is_in_the_slice(ws: Workspace, incident: Incident, scope: Scope) -> bool:
+    """Whether the filters keep any of the traffic that it is about."""
     its = {field_named(name): value for name, value in (incident.slice or {}).items()}
-    return any(one.field in its and not one.keeps(its[one.field]) for one in scope.narrowing)
+    if any(one.field in its and not one.keeps(its[one.field]) for one in scope.narrowing):
+        return False
+    if not scope.narrowing or incident.subkind == "canary":
+        return True
+    # Its start is only an estimate, so a version that ended just after it does not count.
+    since = incident.started_at + (incident.detected_at - incident.started_at) / 2
+    since = since - _BEFORE_SILENCE if incident.traits.is_silence else since
+    since, until = ws.settings.calendar.start_of("hour", since), incident.resolved_at
+    during = scope.only(*incident.monitors).during(since, until and max(since, until))
+    return ws.cache.get(("any", during), lambda: len(ws.verdicts.counts(during)) > 0, MINUTE)
 
 
 def _reaches(resolved: datetime | None, scope: Scope) -> bool:

@@ -53,5 +53,7 @@ def action_words(action: Action, calendar: Calendar) -> str:
 def filter_note(scope: Scope) -> str | None:
     shown = "; ".join(map(str, scope.narrowing))
     return (
-        f"Listed: incidents in {shown}, and those in all of a monitor's traffic." if shown else None
+        f"Listed: incidents that touch {shown}. Their figures are of all that they touch."
+        if shown
+        else None
     )

@@ -2,18 +2,21 @@
 
 import json
 import re
+from collections.abc import Iterator
 
 from judgewatch.model.estimate import Estimate
 
 NAME_LIMIT = 256
 TEXT_LIMIT = 16_000
 CUT_MARK = "…[cut]"
+JOINER = "\u2060"
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # A right-to-left word, up to the colon before a figure.
 _BEFORE_A_FIGURE = re.compile(
     r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc][^\sA-Za-z]{0,32}(?=: [<>+-]?\d)"
 )
+_ADDRESS = re.compile(r"(https?://[^\s<>`\\|]*[^\s<>`\\|.,;:!?)'\"])")
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
 
 # Emoji, icons, bare links, mentions and arrows are found after escapes are read, so these get an
@@ -93,5 +96,11 @@ def percent_range(estimate: Estimate | None) -> str:
 
 def inert_markdown(text: object) -> str:
     """Escape text, on one line, leaving it as readable as it can be in the source."""
-    line = _FOUND_LATER.sub("\\g<0>\u2060", " ".join(figures_in_order(str(text)).split()))
+    line = _FOUND_LATER.sub(f"\\g<0>{JOINER}", " ".join(figures_in_order(str(text)).split()))
     return _SYNTAX.sub(r"\\\g<0>", line)
+
+
+def around_addresses(text: str) -> Iterator[tuple[str, str]]:
+    """The text in pieces, each with the web address that follows it, or with none."""
+    pieces = _ADDRESS.split(text)
+    return zip(pieces[::2], [*pieces[1::2], ""], strict=True)

@@ -74,10 +74,12 @@ def _of_monitor(ws: Workspace, asked: Scope, by: Grain | None) -> Measurements |
     return own if points else None
 
 
-def _points(ws: Workspace, scope: Scope, grain: Grain) -> tuple[list[Measured], list[float]]:
+def _points(ws: Workspace, scope: Scope, grain: Grain | None) -> tuple[list[Measured], list[float]]:
     store, calendar = ws.verdicts, ws.settings.calendar
 
     def by_bucket(rows: pd.DataFrame) -> pd.DataFrame:
+        if grain is None:
+            return rows.assign(bucket=scope.since)
         starts = {
             slot: calendar.start_of(grain, datetime.fromtimestamp(slot, UTC)).astimezone(UTC)
             for slot in rows["slot"].unique().tolist()
@@ -108,6 +110,11 @@ def _points(ws: Workspace, scope: Scope, grain: Grain) -> tuple[list[Measured], 
         for at, row in sums.groupby("bucket").sum().iterrows()
     ]
     return [x for x in points if x.score_shares or x.latency_ms or x.cost_usd is not None], bins
+
+
+def measured_in_all(ws: Workspace, scope: Scope) -> Measured | None:
+    """The whole of a period that has a start, as one bucket."""
+    return next(iter(_points(ws, scope, None)[0]), None)
 
 
 def _bins(lowest: float, highest: float) -> tuple[float, float, list[float]]:

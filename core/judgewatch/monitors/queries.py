@@ -41,6 +41,12 @@ def score_and_cost_sums(store: VerdictStore, scope: Scope, step: int) -> pd.Data
     return store.database.frame(sa.select(rows.slot, *sums).group_by(rows.slot))
 
 
+def monitors_with_measurements(store: VerdictStore, scope: Scope) -> list[str]:
+    has_any = sa.func.coalesce(_v.score, _v.latency_ms, _v.cost_usd).is_not(None)
+    query = store.select(scope, _v.monitor).where(has_any).distinct()
+    return [row["monitor"] for row in store.database.rows(query)]
+
+
 def histogram(store: VerdictStore, scope: Scope, step: int, place: Expression) -> pd.DataFrame:
     """The `weight` of each `slot` and `place`."""
     rows = _grouped(store, scope, step, place=place, weight=sa.func.coalesce(_v.weight, 1.0)).c

@@ -1,16 +1,23 @@
 """A pipeline's funnel, and its bad output by week."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import plotly.graph_objects as go
 
-from judgewatch.agreement.charts import framed, intervals, places_of
+from judgewatch.agreement.charts import InBucket, framed, intervals, places_of
 from judgewatch.agreement.wording import count_words
 from judgewatch.chart_style import Palette, styled
 from judgewatch.model.calendar import Calendar
+from judgewatch.model.estimate import Estimate
 from judgewatch.pipelines.delivered import Delivered
 
 _HEIGHT = 290
+
+
+class _Week(InBucket, Protocol):
+    @property
+    def bad_delivered_rate(self) -> Estimate | None: ...
 
 
 def funnel_figure(row: Delivered, palette: Palette) -> go.Figure:
@@ -40,12 +47,15 @@ def funnel_figure(row: Delivered, palette: Palette) -> go.Figure:
     return figure.update_yaxes(autorange="reversed", showgrid=False, ticksuffix=" ")
 
 
-def trend_figure(weeks: Sequence[Delivered], calendar: Calendar, palette: Palette) -> go.Figure:
+def trend_figure(
+    weeks: Sequence[_Week], objective: float | None, calendar: Calendar, palette: Palette
+) -> go.Figure:
     places, rates = places_of(weeks), [row.bad_delivered_rate for row in weeks]
-    figure = go.Figure(intervals("Bad share of what was delivered", places, 0, rates, palette.line))
-    if (objective := weeks[0].objective) is not None:
+    shares = intervals("Bad share, with its likely range", places, 0, rates, palette.line)
+    figure = go.Figure(shares.update(mode="lines+markers", line_width=1))
+    if objective is not None:
         figure.add_scatter(
-            name="Objective",
+            name=f"Objective: {100 * objective:g}%",
             x=[-0.5, places[-1] + 0.5],
             y=[objective, objective],
             mode="lines",

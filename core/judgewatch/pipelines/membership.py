@@ -7,6 +7,7 @@ from difflib import get_close_matches
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from judgewatch.agreement.joined import joined
 from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.pipelines.queries import shared_requests
@@ -31,8 +32,21 @@ def pipelines(ws: Workspace, scope: Scope) -> list[Pipeline]:
     """Those that have a monitor in scope: first those of the settings, then the busiest."""
     anytime = Scope(environment=scope.environment)
     found = ws.cache.get(("pipelines", anytime), lambda: _found(ws, anytime), QUARTER_HOUR)
+    return [one for one in (*configured(ws), *found) if _is_wanted(ws, scope, one)]
+
+
+def worth_reporting(ws: Workspace, scope: Scope, others: int) -> list[Pipeline]:
+    """Those of the settings, or without any, so many of the busiest that have labels."""
+    if ws.settings.pipelines:
+        return [one for one in configured(ws) if _is_wanted(ws, scope, one)]
+    labelled = set(joined(ws).frame["monitor"].unique())
+    found = pipelines(ws, scope) if labelled else []
+    return [one for one in found if labelled & set(one.monitors)][:others]
+
+
+def _is_wanted(ws: Workspace, scope: Scope, pipeline: Pipeline) -> bool:
     wanted = set(map(ws.settings.monitor_name, scope.monitor))
-    return [one for one in (*configured(ws), *found) if not wanted or wanted & set(one.monitors)]
+    return not wanted or not wanted.isdisjoint(pipeline.monitors)
 
 
 def configured(ws: Workspace) -> list[Pipeline]:
@@ -42,7 +56,7 @@ def configured(ws: Workspace) -> list[Pipeline]:
 
 def pipeline_named(ws: Workspace, scope: Scope, name: str) -> Pipeline:
     """By its name, or by that of a monitor which is in no other."""
-    known = pipelines(ws, scope.only())
+    known = configured(ws) if name in ws.settings.pipelines else pipelines(ws, scope.only())
     fitting = [one for one in known if one.name == name]
     fitting = fitting or [one for one in known if ws.settings.monitor_name(name) in one.monitors]
     if len(fitting) == 1:

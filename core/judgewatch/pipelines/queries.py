@@ -104,8 +104,13 @@ class Requests:
         request = items.request_id(table)
         keys = rows.with_only_columns(request.label("id"), *table.c["monitor", "stage", "attempt"])
         k = keys.correlate(None).subquery().c
-        may_have_drafts = (sa.func.count() > _YES) | sa.func.max(k.attempt).is_not(None)
-        repeated = sa.select(k.id).group_by(k.id, k.monitor, k.stage).having(may_have_drafts)
+        ends = sa.func.min(k.attempt).label("first"), sa.func.max(k.attempt).label("last")
+        checks = sa.select(k.id, sa.func.count().label("seen"), *ends)
+        k = checks.group_by(k.id, k.monitor, k.stage).subquery().c
+        may_have_drafts = (sa.func.max(k.seen) > _YES) | (
+            sa.func.max(k.last) > sa.func.min(k.first)
+        )
+        repeated = sa.select(k.id).group_by(k.id).having(may_have_drafts)
         is_involved = request.in_(repeated) | items.is_reusable(request)
         plain = rows.where(~is_involved).subquery()
         placed = items.placed(rows.where(is_involved), self.store.settings)

@@ -22,7 +22,7 @@ from judgewatch.store.state import Collection
 
 # known_miss: promoted from a miss, and never blocked by the live judge since.
 Fault = Literal["missed", "known_miss", "false_block", "unchecked"]
-_UNANSWERED = failure("The judge was not asked: the exemplar was added during the run.")
+_UNANSWERED = failure("The judge was not asked: the run stopped early, or the exemplar is new.")
 _SHOWN_CHARS = 300
 
 

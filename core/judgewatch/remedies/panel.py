@@ -139,6 +139,11 @@ def _panel(ws: Workspace, contenders: Sequence[Contender]) -> Panel | None:
         return None
     members = tuple(shared.decisions.columns)
     blocks, allows = shared.says("block"), shared.says("allow")
+    if absent := [name for name in members if shared.decisions[name].isna().all()]:
+        raise UsageError(
+            f"{', '.join(absent)} judged none of the labelled items that the others share, so these"
+            " judges make no panel. Leave it out, or try it on them with `judgewatch replay`."
+        )
     judges = tuple(_judge_row(shared, name, blocks[name], allows[name]) for name in members)
     majority = RuleRow(
         **vars(quality(majority_blocks(allows.to_numpy()), shared.bad, shared.weights)),

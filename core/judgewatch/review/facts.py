@@ -15,12 +15,12 @@ from judgewatch.incidents.triage import Handled, handled_incidents
 from judgewatch.model.scope import Scope
 from judgewatch.rates.rates import Rate, rates
 from judgewatch.review.shapes import Week
-from judgewatch.review.week import as_known, days_before
+from judgewatch.review.week import as_known, days_before, labels_since
 from judgewatch.runtime.cache import MINUTE
 from judgewatch.runtime.workspace import Workspace
 
 HISTORY_DAYS = 56
-CLOSURE_WEEKS = 4
+WEEKS_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -34,22 +34,26 @@ class Traffic:
 @dataclass(frozen=True, kw_only=True)
 class Facts:
     week: Week
+    weeks: list[datetime]  # The starts of those that are charted, this one last.
+    history: Scope  # Of those weeks.
     labels_since: datetime
     monitors: list[str]
     traffic: Traffic
     recent_incidents: list[Handled]
-    incidents: list[Handled]  # Those open at some time in the week, worst first.
+    incidents: list[Handled]  # Those for the agenda, worst first.
     watch: dict[str, SeriesWatch]
     agreement: dict[str, AgreementRow]
     bias: dict[str, list[BiasFinding]]
 
 
-def gather(ws: Workspace, scope: Scope, week: Week) -> Facts:
+def gather(ws: Workspace, scope: Scope, week: Week, unseen_since: datetime) -> Facts:
+    """Incidents found since `unseen_since` were on no earlier agenda, so they go on this one."""
     calendar = ws.settings.calendar
-    labels_since = days_before(calendar, week.start, 7 * (ws.settings.review.label_weeks - 1))
+    since = labels_since(ws, week.start)
     ever = as_known(ws, scope, week, None)
-    lately = ever.during(days_before(calendar, week.start, 7 * (CLOSURE_WEEKS - 1)), ever.until)
-    labelled = ever.during(labels_since, ever.until)
+    weeks = [days_before(calendar, week.start, 7 * n) for n in reversed(range(WEEKS_SHOWN))]
+    lately = ever.during(weeks[0], ever.until)
+    labelled = ever.during(since, ever.until)
     traffic = ws.cache.get(
         ("review_traffic", ever, week.start), lambda: _traffic(ws, scope, week), MINUTE
     )
@@ -64,16 +68,24 @@ def gather(ws: Workspace, scope: Scope, week: Week) -> Facts:
         for name in (seen if is_sliced else seen | set(watch))
         if not ws.settings.monitor(name).retired
     )
+    first = traffic.days["bucket"].min() if len(traffic.days) else week.start
     bias = defaultdict(list)
     for finding in bias_findings(ws, ever):
         bias[finding.monitor].append(finding)
     return Facts(
         week=week,
-        labels_since=labels_since,
+        weeks=[one for one in weeks if one == week.start or days_before(calendar, one, -7) > first],
+        history=lately,
+        labels_since=since,
         monitors=monitors,
         traffic=traffic,
         recent_incidents=recent,
-        incidents=[one for one in recent if (one.incident.resolved_at or week.end) > week.start],
+        incidents=[
+            one
+            for one in recent
+            if (one.incident.resolved_at or week.end) > week.start
+            or one.incident.detected_at > unseen_since
+        ],
         watch=watch,
         agreement={row.monitor: row for row in agreeing if row.monitor in monitors},
         bias={name: found for name, found in bias.items() if name in monitors},

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from datetime import datetime
 
 from judgewatch.agreement.wording import is_partial, unknown_design
 from judgewatch.detection.engine import newest_verdict
@@ -11,19 +12,22 @@ from judgewatch.model.calendar import Calendar, now
 from judgewatch.model.scope import Scope
 from judgewatch.rates.catalog import left_out
 from judgewatch.review.agenda import agenda, opening_sentence
-from judgewatch.review.facts import CLOSURE_WEEKS, Facts, gather
+from judgewatch.review.bad_output import bad_output
+from judgewatch.review.facts import Facts, gather
 from judgewatch.review.notes import notes_for
 from judgewatch.review.scorecard import scorecard
 from judgewatch.review.shapes import Closures, Review, Week
+from judgewatch.review.trends import with_trends
 from judgewatch.review.week import as_known, days_before
 from judgewatch.runtime.workspace import Workspace, context
 from judgewatch.spot_checks.progress import weekly_labels
 
+_CLOSURE_WEEKS = 4
 
-def live_review(ws: Workspace, scope: Scope, week: Week) -> Review:
+
+def live_review(ws: Workspace, scope: Scope, week: Week, unseen_since: datetime) -> Review:
     calendar = ws.settings.calendar
     labels = weekly_labels(ws, week.start)
-    team = set(map(ws.settings.monitor_name, scope.monitor)) or None
     review = Review(
         week=week,
         zone=str(calendar.zone),
@@ -36,18 +40,20 @@ def live_review(ws: Workspace, scope: Scope, week: Week) -> Review:
         labels_done=labels.done,
         label_budget=labels.budget,
         closures=[],
-        notes=notes_for(ws, week, team),
+        notes=notes_for(ws, week, scope.monitor),
         caveats=[],
         simulated=context(ws).simulated,
     )
     if not week.has_begun:
         return review
-    facts = gather(ws, scope, week)
+    facts = gather(ws, scope, week, unseen_since)
     items, rows = agenda(facts, calendar), scorecard(facts, ws.settings, labels.by_monitor)
     return replace(
         review,
         sentence=opening_sentence(items, rows),
-        agenda=items,
+        agenda=with_trends(ws, facts, items),
+        weeks=facts.weeks,
+        bad_output=bad_output(ws, facts),
         scorecard=rows,
         labels_since=facts.labels_since,
         closures=_closures(facts, calendar),
@@ -61,7 +67,7 @@ def _closures(facts: Facts, calendar: Calendar) -> list[Closures]:
         for one in facts.recent_incidents
         if one.incident.actionable or one.handling.closed_as
     )
-    starts = (days_before(calendar, facts.week.start, 7 * n) for n in range(CLOSURE_WEEKS))
+    starts = (days_before(calendar, facts.week.start, 7 * n) for n in range(_CLOSURE_WEEKS))
     return [
         Closures(
             week=name,

@@ -12,14 +12,15 @@ from judgewatch.alerts.wording import page_link
 from judgewatch.chart_style import LIGHT
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.scope import Scope
-from judgewatch.model.text import figures_in_order, inert_markdown
+from judgewatch.model.text import around_addresses, figures_in_order
 from judgewatch.monitors.charts.rate import rate_figure
-from judgewatch.monitors.rate_history import RateHistory
+from judgewatch.pipelines.charts import trend_figure
 from judgewatch.rates.browse import VerdictRow, browse
-from judgewatch.review import wording
-from judgewatch.review.charts import sparkline_url
-from judgewatch.review.shapes import AgendaItem, Review
-from judgewatch.review.weekly import MOST_CHARTS, illustrated_review
+from judgewatch.review import markdown, wording
+from judgewatch.review.charts import rate_sparkline_url, sparkline_url, states_html
+from judgewatch.review.shapes import AgendaItem, Illustrated, Review
+from judgewatch.review.trends import MOST_CHARTS
+from judgewatch.review.weekly import illustrated_review
 from judgewatch.runtime.operations import operation
 from judgewatch.runtime.workspace import Workspace
 
@@ -43,11 +44,12 @@ def report(
     owner: str | None = None,
     format: Format = "html",
     content: bool = False,
+    live: bool = False,
 ) -> Report:
     """Judged text, and explanations that may quote it, appear only with `content`."""
-    whole = illustrated_review(ws, scope, week, owner)
+    whole = illustrated_review(ws, scope, week, owner, live)
     review, calendar = whole.review, ws.settings.calendar
-    charts = whole.charts if format == "html" else {}
+    figures = _figures(whole, calendar) if format == "html" else {}
     listed = review.agenda[:MOST_CHARTS] if content else []
     text = (
         _templates(format)
@@ -57,9 +59,12 @@ def report(
             calendar=calendar,
             words=wording,
             link=_link(ws, review, scope, owner),
-            figures={key: _figure(history, calendar) for key, history in charts.items()},
-            plotly=Markup(get_plotlyjs()) if charts else "",
-            sparkline=lambda trend: sparkline_url(trend, LIGHT.line),
+            figures=figures,
+            plotly=Markup(get_plotlyjs()) if figures else "",
+            sparkline=lambda trend: sparkline_url(trend, LIGHT),
+            rate_sparkline=lambda rates: rate_sparkline_url(rates, LIGHT),
+            states=Markup(states_html(review, calendar, LIGHT)),
+            with_links=lambda text: Markup(_WITH_LINKS[format](text)),
             examples={item.key: _examples(ws, scope, item) for item in listed},
         )
     )
@@ -84,7 +89,16 @@ def _as_html(value: object) -> object:
 
 
 def _as_markdown(value: object) -> object:
-    return value if isinstance(value, Markup) else inert_markdown(value)
+    return value if isinstance(value, Markup) else markdown.as_text(value)
+
+
+def _html_with_links(text: str) -> str:
+    link = Markup('<a href="{0}" rel="noreferrer">{0}</a>')
+    pieces = around_addresses(figures_in_order(text))
+    return Markup().join(words + (link.format(url) if url else Markup()) for words, url in pieces)
+
+
+_WITH_LINKS = {"html": _html_with_links, "md": markdown.with_links}
 
 
 def _link(ws: Workspace, review: Review, scope: Scope, owner: str | None) -> str | None:
@@ -92,11 +106,17 @@ def _link(ws: Workspace, review: Review, scope: Scope, owner: str | None) -> str
     return page_link(ws.settings, **query) if scope == Scope() else None
 
 
-def _figure(history: RateHistory, calendar: Calendar) -> dict[str, Any]:
-    figure = rate_figure(history, history.series[0], calendar, LIGHT)
-    figure.update_layout(width=_CHART_WIDTH, height=280)
-    plain: dict[str, Any] = json.loads(figure.to_json())
-    return plain
+def _figures(whole: Illustrated, calendar: Calendar) -> dict[str, Any]:
+    figures = {
+        key: rate_figure(one, one.series[0], calendar, LIGHT).update_layout(
+            width=_CHART_WIDTH, height=280
+        )
+        for key, one in whole.charts.items()
+    }
+    if (bad := whole.review.bad_output) and bad.is_charted:
+        figure = trend_figure(bad.weeks, bad.objective, calendar, LIGHT)
+        figures["bad_output"] = figure.update_layout(width=_CHART_WIDTH // 2, height=220)
+    return {key: json.loads(figure.to_json()) for key, figure in figures.items()}
 
 
 def _examples(ws: Workspace, scope: Scope, item: AgendaItem) -> list[VerdictRow]:

@@ -1,18 +1,21 @@
 """One row a monitor: can it be trusted, and what changed?"""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from judgewatch.incidents.triage import Handled
 from judgewatch.rates.rates import THIN, Rate
 from judgewatch.review.facts import HISTORY_DAYS, Facts
-from judgewatch.review.shapes import ScoreRow, Tone
+from judgewatch.review.shapes import Change, ScoreRow, Tone, WeekState
 from judgewatch.review.stats import exceeds_chance, exceeds_noise
-from judgewatch.review.week import days_before
+from judgewatch.review.week import days_of
 from judgewatch.settings.schema import Settings
 from judgewatch.stats.proportions import Floats, weighted_share
+from judgewatch.store.tables import DECISION_COUNTS
 
 TREND_DAYS = 28
 UNCHECKED_LIMIT = 0.02
@@ -37,7 +40,7 @@ def scorecard(facts: Facts, settings: Settings, labels: Mapping[str, int]) -> li
     ]
     by_incident = [one.incident.monitor for one in facts.incidents if one.needs_attention]
     return sorted(
-        rows,
+        _weeks(facts, rows),
         key=lambda row: (
             [*by_incident, row.monitor].index(row.monitor),
             ("alarm", "unsure", "fine").index(row.tone),
@@ -48,10 +51,7 @@ def scorecard(facts: Facts, settings: Settings, labels: Mapping[str, int]) -> li
 
 def _daily(facts: Facts, settings: Settings) -> tuple[Floats, Floats]:
     """Each monitor's block rate and effective size by day, up to the last day that has begun."""
-    every = (
-        days_before(settings.calendar, facts.week.start, n) for n in range(HISTORY_DAYS, -7, -1)
-    )
-    starts = [start for start in every if start < facts.week.until]
+    starts = days_of(settings.calendar, facts.week, HISTORY_DAYS)
     grid = pd.MultiIndex.from_product([facts.monitors, starts])
     days = facts.traffic.days.set_index(["monitor", "bucket"]).reindex(grid, fill_value=0)
     names = ("blocked", "allowed", "weighted_blocked", "weighted_allowed", "squared_weights")
@@ -65,6 +65,10 @@ def _row(
     rate, before = facts.traffic.this_week.get(name), facts.traffic.week_before.get(name)
     agreeing, enforced = facts.agreement.get(name), facts.traffic.enforced.get(name, set())
     state, tone = _state(facts, name)
+    change = _change(rate, before, share, size)
+    # A week's total is a blunter test than the detector's, and must not seem to deny it.
+    if change == "within_noise" and any(_moved_the_rate(one, name) for one in facts.incidents):
+        change = "incident"
     trend = np.where(size >= THIN, share, np.nan)[-TREND_DAYS:]
     return ScoreRow(
         monitor=name,
@@ -78,7 +82,7 @@ def _row(
         unchecked_rate=rate.unchecked_rate if rate else None,
         trend=[None if np.isnan(value) else float(value) for value in trend],
         previous_rate=before.block_rate if before else None,
-        change=_change(rate, before, share, size),
+        change=change,
         recall=agreeing.recall if agreeing else None,
         missed=agreeing.missed if agreeing else None,
         false_blocks=agreeing.false_blocks if agreeing else None,
@@ -88,15 +92,44 @@ def _row(
     )
 
 
+def _moved_the_rate(one: Handled, name: str) -> bool:
+    return one.incident.monitor == name and one.incident.traits.measure == "block_rate"
+
+
+def _weeks(facts: Facts, rows: list[ScoreRow]) -> Iterator[ScoreRow]:
+    """Gives each row its state in every week that is charted."""
+    days, ends = facts.traffic.days, [*facts.weeks[1:], facts.week.end]
+    places = pd.DatetimeIndex(ends).searchsorted(days["bucket"], "right") if len(days) else []
+    totals = days[list(DECISION_COUNTS)].sum(axis=1)[days["bucket"] >= facts.weeks[0]]
+    sent = totals.groupby([days["monitor"], pd.Series(places, days.index)]).sum().to_dict()
+    faults = {
+        (one.monitor, place)
+        for one in (one.incident for one in facts.recent_incidents if _was_a_fault(one))
+        for place, (start, end) in enumerate(zip(facts.weeks, ends, strict=True))
+        if one.started_at < end and (one.ended_at or one.resolved_at or end) > start
+    } | {(row.monitor, len(ends) - 1) for row in rows if row.tone == "alarm"}
+
+    def state(key: tuple[str, int]) -> WeekState:
+        if key in faults:
+            return "alarm"
+        return "empty" if not sent.get(key) else "thin" if sent[key] < THIN else "quiet"
+
+    return (replace(row, weeks=[state((row.monitor, n)) for n in range(len(ends))]) for row in rows)
+
+
+def _was_a_fault(one: Handled) -> bool:
+    """A missed objective is the pipeline's fault, and not that of each of its monitors."""
+    is_dismissed = one.handling.closed_as in ("expected", "false_alarm")
+    return one.incident.actionable and not (is_dismissed or one.incident.pipeline_monitors)
+
+
 def _mode(enforced: set[bool]) -> Literal["enforces", "only logs", "partly enforces"] | None:
     if len(enforced) == 1:
         return "enforces" if True in enforced else "only logs"
     return "partly enforces" if enforced else None
 
 
-def _change(
-    rate: Rate | None, before: Rate | None, share: Floats, size: Floats
-) -> Literal["up", "down", "within_noise", "unknown"]:
+def _change(rate: Rate | None, before: Rate | None, share: Floats, size: Floats) -> Change:
     if not (rate and before) or rate.is_thin or before.is_thin:
         return "unknown"
     assert rate.block_rate is not None and before.block_rate is not None

@@ -9,6 +9,9 @@ from judgewatch.model.estimate import Estimate
 from judgewatch.monitors.rate_history import RateHistory
 
 Tone = Literal["alarm", "unsure", "fine"]
+WeekState = Literal["alarm", "quiet", "thin", "empty"]
+Change = Literal["up", "down", "within_noise", "incident", "unknown"]
+NoteKind = Literal["action", "decision"]
 Topic = Literal["incident", "misses", "bias", "blind_spot"]
 
 
@@ -48,6 +51,16 @@ class Behind:
     where: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Trend:
+    """An agenda item's small chart."""
+
+    title: str
+    values: list[float | None]
+    alarm_from: int | None = None  # The first value of the fault.
+    goal: float | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class AgendaItem:
     key: str  # The same for the same matter, from week to week.
@@ -58,6 +71,7 @@ class AgendaItem:
     detail: str
     place: Place
     behind: Behind
+    trend: Trend | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +87,7 @@ class ScoreRow:
     unchecked_rate: float | None
     trend: list[float | None]  # The block rate on each of the last 28 days.
     previous_rate: float | None
-    change: Literal["up", "down", "within_noise", "unknown"]
+    change: Change
     # These three are of the traffic that it `covers`, from the review's `labels_since` at most.
     recall: Estimate | None
     missed: Estimate | None
@@ -81,6 +95,30 @@ class ScoreRow:
     no_miss_seen: bool
     labels: int
     covers: Covers | None = None
+    weeks: list[WeekState] = field(default_factory=list)  # One for each of the review's `weeks`.
+
+
+@dataclass(frozen=True)
+class WeeklyShare:
+    bucket: datetime | None
+    bad_delivered_rate: Estimate | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BadOutput:
+    """What the pipeline that does worst has delivered."""
+
+    pipeline: str
+    sentence: str  # With its period.
+    status: str | None
+    tone: Tone
+    objective: float | None
+    weeks: list[WeeklyShare]
+    other_pipelines: int
+
+    @property
+    def is_charted(self) -> bool:
+        return any(week.bad_delivered_rate for week in self.weeks)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +137,7 @@ class Note:
     """A decision, or an action that carries over until it is closed."""
 
     id: str
-    kind: Literal["decision", "action"]
+    kind: NoteKind
     week: str
     text: str
     owner: str | None
@@ -111,6 +149,7 @@ class Note:
     at: datetime
     closed_by: str | None = None
     closed_at: datetime | None = None
+    removed_by: str | None = None
 
     @property
     def is_open(self) -> bool:
@@ -133,9 +172,16 @@ class Review:
     notes: list[Note]
     caveats: list[str]
     simulated: bool
+    weeks: list[datetime] = field(default_factory=list)  # The starts of this and earlier ones.
+    bad_output: BadOutput | None = None
     closed_by: str | None = None
     closed_at: datetime | None = None
     moved: list[str] = field(default_factory=list)  # Since it was closed.
+
+    @property
+    def frozen_at(self) -> datetime | None:
+        """Where its figures end, unless they still move."""
+        return self.week.until if self.closed_at or self.week.is_over else None
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,17 @@ def days_before(calendar: Calendar, moment: datetime, days: int) -> datetime:
     return (moment.astimezone(calendar.zone) - timedelta(days=days)).astimezone(UTC)
 
 
+def days_of(calendar: Calendar, week: Week, before: int) -> list[datetime]:
+    """The starts of so many days before the week, and of its own that have begun."""
+    every = (days_before(calendar, week.start, n) for n in range(before, -7, -1))
+    return [start for start in every if start < week.until]
+
+
+def labels_since(ws: Workspace, week_start: datetime) -> datetime:
+    """Where the period starts that a week's estimates are of."""
+    return days_before(ws.settings.calendar, week_start, 7 * (ws.settings.review.label_weeks - 1))
+
+
 def as_known(ws: Workspace, scope: Scope, week: Week, since: datetime | None) -> Scope:
     """The period to the week's end. While the week runs it has none, so that cache keys last."""
     is_latest = not week.is_over and as_of(ws, Scope(environment=scope.environment)) >= week.until

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 
 from judgewatch.agreement.wording import count_words
 from judgewatch.incidents.lifecycle import incidents
@@ -15,7 +16,9 @@ from judgewatch.model.verdict import stable_id
 from judgewatch.monitors.rate_history import rate_history
 from judgewatch.rates.catalog import catalog
 from judgewatch.review.live import live_review
-from judgewatch.review.shapes import Illustrated, Review, ScoreRow
+from judgewatch.review.notes import notes_for
+from judgewatch.review.shapes import Illustrated, Review, ScoreRow, Week
+from judgewatch.review.trends import CHART_DAYS, MOST_CHARTS
 from judgewatch.review.week import as_known, days_before, week_to_review
 from judgewatch.review.wording import recall_words
 from judgewatch.runtime.cache import LARGE_STORE
@@ -24,9 +27,6 @@ from judgewatch.runtime.operations import operation
 from judgewatch.runtime.recall import recall
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.state import Collection
-
-MOST_CHARTS = 10
-_CHART_DAYS = 21
 
 
 def _closed(ws: Workspace) -> Collection[Illustrated]:
@@ -62,10 +62,19 @@ def weekly_review(
 ) -> Review:
     """`live` gives today's figures even where the review is closed."""
     view = _view(ws, scope, owner)
-    current = live_review(ws, view, week_to_review(ws, view, week))
+    reviewed = week_to_review(ws, view, week)
+    current = live_review(ws, view, reviewed, _seen_until(ws, scope, owner, reviewed))
     if live or not (closed := _closed(ws).get(_key(current.week.name, scope, owner))):
         return current
     return replace(closed.review, moved=list(_moved(closed.review, current)))
+
+
+def _seen_until(ws: Workspace, scope: Scope, owner: str | None, week: Week) -> datetime:
+    """How far the last review reached: not to its week's end, if it was closed before that."""
+    calendar = ws.settings.calendar
+    name = calendar.week_name(days_before(calendar, week.start, 7))
+    last = _closed(ws).get(_key(name, scope, owner))
+    return last.review.week.until if last else week.start
 
 
 def prepare_the_review(ws: Workspace) -> None:
@@ -76,16 +85,16 @@ def prepare_the_review(ws: Workspace) -> None:
 
 
 def illustrated_review(
-    ws: Workspace, scope: Scope, week: str | None, owner: str | None
+    ws: Workspace, scope: Scope, week: str | None, owner: str | None, live: bool
 ) -> Illustrated:
-    review = weekly_review(ws, scope, week, owner)
-    if closed := _closed(ws).get(_key(review.week.name, scope, owner)):
+    review = weekly_review(ws, scope, week, owner, live)
+    if not live and (closed := _closed(ws).get(_key(review.week.name, scope, owner))):
         return Illustrated(review, closed.charts)
     return _with_charts(ws, scope, review)
 
 
 def _with_charts(ws: Workspace, scope: Scope, review: Review) -> Illustrated:
-    since = days_before(ws.settings.calendar, review.week.start, _CHART_DAYS)
+    since = days_before(ws.settings.calendar, review.week.start, CHART_DAYS)
     period = as_known(ws, scope, review.week, since)
     # A block rate says nothing of an incident that is about scores, latency or an objective.
     other = {
@@ -122,20 +131,33 @@ def close_review(
 
 @operation
 def freeze_review(ws: Workspace, scope: Scope, seen: Review, owner: str | None, by: str) -> Review:
-    """Close a review with the very figures that were on the screen."""
+    """Close a review with the very figures that were on the screen, and everybody's notes."""
     if not seen.week.has_begun:
         raise UsageError(f"{seen.week.name} has not begun, so there is nothing to close.")
-    frozen = _with_charts(ws, scope, replace(seen, closed_by=who(by), closed_at=now()))
+    notes = notes_for(ws, seen.week, _view(ws, scope, owner).monitor)
+    frozen = _with_charts(ws, scope, replace(seen, notes=notes, closed_by=who(by), closed_at=now()))
 
     def unless_closed(earlier: Illustrated | None) -> Illustrated:
         if earlier:
             raise JudgewatchError(
-                f"{earlier.review.closed_by} has closed {seen.week.name} already, and a closed"
-                " review is never rewritten. Open it to see what has moved since."
+                f"{earlier.review.closed_by} has closed {seen.week.name} already. Open it to see"
+                " what has moved since, or reopen it."
             )
         return frozen
 
     return _closed(ws).update(_key(seen.week.name, scope, owner), unless_closed).review
+
+
+@operation(route="review/reopen", method="POST")
+def reopen_review(
+    ws: Workspace, scope: Scope, week: str | None = None, owner: str | None = None
+) -> Review:
+    """Take a close back. The frozen figures go, and the decisions and actions stay."""
+    name = week_to_review(ws, _view(ws, scope, owner), week).name
+    if not _closed(ws).get(key := _key(name, scope, owner)):
+        raise UsageError(f"{name} is not closed for this team and these filters.")
+    _closed(ws).delete(key)
+    return weekly_review(ws, scope, name, owner)
 
 
 def _moved(then: Review, current: Review) -> Iterator[str]:
@@ -168,7 +190,7 @@ def _figures(row: ScoreRow) -> dict[str, str]:
         "state": row.state.lower(),
         "verdicts": f"{row.verdicts:,}",
         "block rate": percent(row.block_rate),
-        "recall": recall_words(row),
+        "bad caught": recall_words(row),
         "misses": count_words(row.missed),
         "false blocks": count_words(row.false_blocks),
     }

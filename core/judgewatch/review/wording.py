@@ -5,10 +5,17 @@ from datetime import timedelta
 from judgewatch.agreement import wording
 from judgewatch.model.calendar import Calendar
 from judgewatch.model.estimate import Estimate
-from judgewatch.model.text import percent, percent_range
-from judgewatch.review.shapes import Note, Review, ScoreRow, Week
+from judgewatch.model.text import percent
+from judgewatch.review.shapes import BadOutput, Note, Review, ScoreRow, Week, WeekState
 
 Cell = tuple[str, str]  # A figure, and the small print under it.
+NO_BAD_OUTPUT = "How much bad output reached customers is unknown until people label some of it."
+WEEK_STATES: dict[WeekState, str] = {  # Worst first.
+    "alarm": "Needed attention",
+    "quiet": "No incident",
+    "thin": "Too little data",
+    "empty": "No verdicts",
+}
 
 
 def week_words(week: Week, calendar: Calendar) -> str:
@@ -30,8 +37,8 @@ def period_caption(review: Review, calendar: Calendar) -> str:
 
 def scorecard_note(review: Review, calendar: Calendar) -> str:
     return (
-        "Recall is the share of bad output that a monitor catches. Recall, misses and false blocks"
-        " are estimates, with 95% intervals, from labels on traffic since"
+        "Bad caught (recall), bad missed and good blocked are estimates, each with its likely range"
+        " (a 95% interval), from people's labels on traffic since"
         f" {calendar.say(review.labels_since, 'day')}. Lines show the daily block rate over four"
         " weeks. Labels this week:"
         f" {review.labels_done:,} of a budget of {review.label_budget:,}."
@@ -48,7 +55,7 @@ def _recall(row: ScoreRow) -> Cell:
         return "unknown", ""
     if row.no_miss_seen:
         return f"at least {wording.whole_percent(row.recall.low)}", "no miss seen"
-    return percent(row.recall.estimate), percent_range(row.recall)
+    return wording.whole_percent(row.recall.estimate), wording.span(row.recall)
 
 
 def _count(estimate: Estimate | None, *, none_seen: bool = False) -> Cell:
@@ -62,6 +69,7 @@ def _count(estimate: Estimate | None, *, none_seen: bool = False) -> Cell:
 
 def _change(row: ScoreRow) -> Cell:
     words = {"up": "▲ up", "down": "▼ down", "within_noise": "within noise"}
+    words["incident"] = "see the incident"
     if row.change == "unknown":
         earlier = row.previous_rate
         return "too little data", "" if earlier is None else f"from {percent(earlier)}"
@@ -77,18 +85,45 @@ def score_cells(row: ScoreRow, calendar: Calendar) -> dict[str, Cell]:
         "Verdicts": (f"{row.verdicts:,}", unchecked),
         "Block rate": (percent(row.block_rate), "too little data" if row.is_thin else ""),
         "On last week": _change(row),
-        "Recall": _recall(row),
-        "Misses": _count(row.missed, none_seen=row.no_miss_seen),
-        "False blocks": _count(row.false_blocks),
+        "Bad caught": _recall(row),
+        "Bad missed": _count(row.missed, none_seen=row.no_miss_seen),
+        "Good blocked": _count(row.false_blocks),
         "Estimates cover": wording.covers_cell(row.covers, calendar),
         "Labels": (f"{row.labels:,}", ""),
     }
+
+
+def view_words(review: Review, owner: str | None) -> str:
+    team = f"the team {owner}" if owner else "all teams"
+    return f"{review.week.name} for {team}, " + (
+        f"with only {review.view}" if review.view else "with no filter"
+    )
 
 
 def score_table(review: Review, calendar: Calendar) -> list[dict[str, str]]:
     return [
         {name: f"{big} ({small})" if small else big for name, (big, small) in cells.items()}
         for cells in (score_cells(row, calendar) for row in review.scorecard)
+    ]
+
+
+def bad_output_table(bad: BadOutput, calendar: Calendar) -> list[dict[str, str]]:
+    return [
+        {
+            "Week from": calendar.say(one.bucket, "day"),
+            "Bad share (likely range)": wording.rate_words(one.bad_delivered_rate),
+        }
+        for one in bad.weeks
+        if one.bucket
+    ]
+
+
+def states_table(review: Review, calendar: Calendar) -> list[dict[str, str]]:
+    names = list(map(calendar.week_name, review.weeks))
+    return [
+        {"Monitor": row.monitor}
+        | {name: WEEK_STATES[state] for name, state in zip(names, row.weeks, strict=True)}
+        for row in review.scorecard
     ]
 
 

@@ -11,7 +11,8 @@ from judgewatch.model.incident import Level
 from judgewatch.settings.base import Section
 
 Severity = Literal["page", "ticket"]
-TargetKind = Literal["slack", "webhook", "alertmanager"]
+TargetKind = Literal["slack", "webhook", "alertmanager", "pagerduty"]
+_PAGERDUTY = "https://events.pagerduty.com/v2/enqueue"
 
 
 def _variable(name: str) -> str:
@@ -42,13 +43,27 @@ class Target(Section):
 
     kind: TargetKind
     url_env: Variable | None = None
-    url: WebAddress | None = None  # Only for Alertmanager, whose address is no secret.
+    url: WebAddress | None = None  # Only for a pager, whose address is no secret.
     token_env: Variable | None = None
     levels: Severities = ("page", "ticket")
 
+    @property
+    def is_a_pager(self) -> bool:
+        """It takes alerts, and no plain messages."""
+        return self.kind in ("alertmanager", "pagerduty")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pagerduty_s_defaults(cls, given: object) -> object:
+        if not (isinstance(given, dict) and given.get("kind") == "pagerduty"):
+            return given
+        if not given.get("token_env"):
+            raise ValueError("give token_env, the variable that holds the integration key")
+        return {"levels": ("page",), "url": None if given.get("url_env") else _PAGERDUTY} | given
+
     @model_validator(mode="after")
     def _has_one_address_and_no_secret(self) -> Self:
-        if self.url and (self.kind != "alertmanager" or _may_hold_a_secret(self.url)):
+        if self.url and (not self.is_a_pager or _may_hold_a_secret(self.url)):
             raise ValueError(
                 "this url may hold a secret; put it in an environment variable, and name that"
                 " variable in url_env"
@@ -56,7 +71,7 @@ class Target(Section):
         if bool(self.url) == bool(self.url_env):
             raise ValueError(
                 "give either url or url_env"
-                if self.kind == "alertmanager"
+                if self.is_a_pager
                 else "give url_env, the name of the environment variable that holds the URL"
             )
         return self

@@ -198,13 +198,13 @@ def _with_odds(ws: Workspace, scope: Scope, rows: pd.DataFrame) -> pd.DataFrame:
     """`odds` follow a second judge's flags. They are 0 outside the random part that it judged."""
     odds, is_allowed = np.ones(len(rows)), (rows["decision"] == "allow").to_numpy()
     blocks = blocks_on(ws.verdicts, rows["item_id"][is_allowed].unique().tolist())
+    is_objected_to = objectors(rows, blocks).notna()
     for monitor, places in rows.groupby("monitor").indices.items():
         places = places[is_allowed[places]]
-        own = rows.iloc[places]
-        if replay := next(replays_of(ws, scope.only(monitor)), None):
-            flags = own["verdict_id"].map(replay.part.set_index("verdict_id")["flagged"])
-        else:
-            flags = objectors(own, blocks, monitor).notna()
+        flags = is_objected_to.iloc[places]
+        for replay in replays_of(ws, scope.only(monitor))[:1]:
+            replayed = replay.part.set_index("verdict_id")["flagged"]
+            flags = rows["verdict_id"].iloc[places].map(replayed)
         emphasis = emphasis_for(flags.astype(float).mean())
         odds[places] = flags.map({True: emphasis, False: 1}).astype(float).fillna(0)
     return rows.assign(odds=odds)

@@ -10,13 +10,13 @@ from judgewatch.pipelines.delivered import Delivered, delivered
 from judgewatch.pipelines.membership import pipelines
 from judgewatch.rates.slices import slice_choices
 from judgewatch.themes.findings import miss_themes
-from judgewatch_dashboard.widgets.address import choice, link, url_of
+from judgewatch_dashboard.widgets.address import choice, link, monitor_link
 from judgewatch_dashboard.widgets.bad_output import trend_part
 from judgewatch_dashboard.widgets.filters import filter_bar, period_words
 from judgewatch_dashboard.widgets.first_verdict import stop_if_empty
 from judgewatch_dashboard.widgets.plot import palette, plot
 from judgewatch_dashboard.widgets.server import calendar, recall
-from judgewatch_dashboard.widgets.text import conclusion, md, md_link, state_badge, table
+from judgewatch_dashboard.widgets.text import conclusion, md, state_badge, table
 from judgewatch_dashboard.widgets.themes import themes_part
 
 
@@ -43,7 +43,7 @@ def headline(row: Delivered) -> None:
 def monitors_part(row: Delivered) -> None:
     st.subheader("What each monitor did", anchor=False)
     rows = [
-        cells | {"Monitor": md_link(name, url_of("verdicts", monitor=name))}
+        cells | {"Monitor": monitor_link(name)}
         for cells in wording.part_rows(row)
         for name in [cells["Monitor"]]
     ]
@@ -66,9 +66,9 @@ def slices_part(row: Delivered, scope: Scope) -> None:
 
 
 stop_if_empty()
-with filter_bar() as scope:
+with filter_bar(as_reviewed=True) as scope:
     names = [one.name for one in recall(pipelines, scope)]
-    pipeline = choice("Pipeline", "pipeline", names) if names else None
+    pipeline = choice("Pipeline", "pipeline", names, stays=True) if names else None
     if pipeline:
         link("spot_checks", "Review a sample of what it delivered", pipeline=pipeline)
 
@@ -82,7 +82,7 @@ with left:
     st.markdown(f"**Requests {md(period_words(scope))}**")
     plot(funnel_figure(row, palette()), "funnel", "Requests, and what became of them")
 with right:
-    st.markdown("**Bad output by week**, with 95% intervals")
+    st.markdown("**Bad output by week**")
     trend_part(scope, pipeline)
 for note in row.notes:
     st.caption(md(note))

@@ -6,11 +6,12 @@ from judgewatch.agreement import wording
 from judgewatch.agreement.figures import DEFAULT_WIDTH, agreement, worst_first
 from judgewatch.agreement.row import AgreementRow
 from judgewatch.incidents.lifecycle import open_agreement_incidents
+from judgewatch.incidents.wording import headline
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch.themes.findings import miss_themes
 from judgewatch_dashboard.widgets import agreement_figures as figures
-from judgewatch_dashboard.widgets.address import choice, link, url_of
+from judgewatch_dashboard.widgets.address import choice, link, linking, url_of
 from judgewatch_dashboard.widgets.agreement_items import items_part, strays_part
 from judgewatch_dashboard.widgets.filters import filter_bar
 from judgewatch_dashboard.widgets.first_verdict import stop_if_empty
@@ -33,7 +34,8 @@ def notes(row: AgreementRow) -> None:
 def open_incidents(row: AgreementRow, scope: Scope) -> None:
     """A long period's average would hide a recent fall."""
     for one in recall(open_agreement_incidents, scope.only(row.monitor)):
-        told = md_link(one.summary, url_of("incidents", incident=one.id))
+        began = f"{headline(one)}, since {calendar().say(one.started_at, 'day')}"
+        told = md_link(began, url_of("incidents", incident=one.id))
         st.markdown(f"{state_badge('Open incident', alarm=True)} {told}")
 
 
@@ -61,13 +63,13 @@ def more_labels(row: AgreementRow, scope: Scope) -> None:
 
 
 stop_if_empty()
-with filter_bar() as scope:
+with filter_bar(as_reviewed=True) as scope:
     monitors = {
         one.monitor: one for one in worst_first(recall(agreement, scope, None, False, None))
     }
     asked = st.query_params.get("monitor")
     names = list(dict.fromkeys([*monitors, *([asked] if asked else [])]))
-    monitor = choice("Monitor", "monitor", names) if names else ""
+    monitor = choice("Monitor", "monitor", names, stays=True, resets=["category"]) if names else ""
     rows = recall(agreement, scope.only(monitor), None, True, None) if monitor in monitors else []
     series = {one.category or "": one for one in rows}
     category = ""
@@ -82,7 +84,7 @@ if not series:
     )
 else:
     row, whole = series[category], series[""]
-    conclusion(wording.sentence(row))
+    st.header(linking(wording.sentence(row), [monitor]), anchor=False)
     if row.covers:
         period = f"Estimates for {wording.covers_words(row.covers, calendar())}."
         rest = " The rest of the period has no labels." if wording.is_partial(row.covers) else ""
@@ -91,22 +93,22 @@ else:
     has_labels = whole.labelled or whole.disputed or whole.picked or whole.bad_unchecked
     if has_labels:
         figures.headline_figures(row)
-        left, right = st.columns([5, 6], gap="large")
-        with left:
-            figures.matrix(row)
-            notes(row)
-        with right:
-            figures.further_figures(row, scope)
+        figures.trends(row, scope)
+        notes(row)
+        with st.expander("Label counts, kappa and method"):
+            left, right = st.columns([5, 6], gap="large")
+            with left:
+                figures.matrix(row)
+            with right:
+                figures.further_figures(row, scope)
     else:
         st.markdown("Review a few of its items, or upload the labels that you have, below.")
     more_labels(row, scope)
-    if has_labels:
-        figures.trends(row, scope)
     if row.bad_allowed and not row.category:
         themes_part("What the misses share", recall(miss_themes, scope.only(monitor)))
     if has_labels and len(series) > 1:
         st.subheader(md(f"Categories of {monitor}"), anchor=False)
-        figures.peers_table(page_of(worst_first(rows[1:]), 15, f"of/{monitor}"), "Category")
+        figures.peers_table(page_of(worst_first(rows[1:]), 15, "categories"), "Category")
     if len(monitors) > 1 and any(one.labelled for one in monitors.values()):
         st.subheader("Every monitor, worst first", anchor=False)
         figures.peers_table(page_of(list(monitors.values()), 15, "monitors"), "Monitor")

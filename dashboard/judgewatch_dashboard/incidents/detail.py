@@ -11,9 +11,9 @@ from judgewatch.causes.comparison import Breakdown
 from judgewatch.incidents.check import detection_status
 from judgewatch.incidents.detail import Detail, incident_detail
 from judgewatch.incidents.passed import Reading
-from judgewatch.incidents.triage import find_incident, incident_window
+from judgewatch.incidents.triage import Handled, find_incident, handled_incidents, incident_window
 from judgewatch.incidents.wording import WITHDRAWN, headline
-from judgewatch.model.calendar import Grain
+from judgewatch.model.calendar import Grain, now
 from judgewatch.model.errors import UsageError
 from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
@@ -23,7 +23,7 @@ from judgewatch.monitors.rate_history import grain_for, rate_history
 from judgewatch.themes.findings import incident_themes
 from judgewatch_dashboard.incidents.actions import actions_row, history_part
 from judgewatch_dashboard.incidents.listing import badges, warn_if_stale
-from judgewatch_dashboard.widgets.address import PageName, choice, current_scope, link
+from judgewatch_dashboard.widgets.address import PageName, choice, current_scope, link, linking
 from judgewatch_dashboard.widgets.bad_output import trend_part
 from judgewatch_dashboard.widgets.measured import like_for_like_part, measured_chart
 from judgewatch_dashboard.widgets.plot import palette, plot, rate_chart
@@ -50,12 +50,19 @@ def incident_page(incident_id: str) -> None:
         st.markdown(md(str(error).split(" See ")[0]))
         link("incidents", "All incidents", ":material/arrow_back:")
         return
+    if earlier := _as_it_stood(one, until := current_scope().until):
+        one, scope = earlier, scope.during(None, until)
     incident = one.incident
     with st.container(horizontal=True, vertical_alignment="center"):
         link("incidents", "All incidents", ":material/arrow_back:")
         st.space("stretch")
-        actions_row(one)
-    conclusion(f"{'Withdrawn: ' if one.withdrawn_at else ''}{headline(incident)}.")
+        if scope.until:
+            st.markdown(md(f"As it stood on {calendar().say(scope.until)}."), width="content")
+            link("incidents", "See it as it is now, to handle it", incident=incident.id, until=None)
+        else:
+            actions_row(one)
+    title = linking(headline(incident), incident.monitors)
+    st.header(f"{'Withdrawn: ' if one.withdrawn_at else ''}{title}.", anchor=False)
     warn_if_stale(recall(detection_status))
     st.markdown(f"{badges(one)} &nbsp; **{md(incident.summary)}**")
     if one.withdrawn_at:
@@ -85,10 +92,20 @@ def incident_page(incident_id: str) -> None:
     history_part(one)
 
 
+def _as_it_stood(one: Handled, until: datetime | None) -> Handled | None:
+    if until is None or until > now():
+        return None
+    then = Scope(until=until, environment=current_scope().environment).only(one.incident.monitor)
+    return next(
+        (x for x in recall(handled_incidents, then) if x.incident.id == one.incident.id), None
+    )
+
+
 def _main_chart(incident: Incident, scope: Scope, window: tuple[datetime, datetime]) -> None:
     start, end = window
     since = calendar().start_of("day", start - max(_CONTEXT_BEFORE, end - start))
     until = incident.resolved_at and calendar().end_of("hour", end + _CONTEXT_AFTER)
+    until = min(filter(None, (until, scope.until)), default=None)
     shown = Scope(since=since, until=until, environment=scope.environment, where=incident.where)
     if incident.pipeline_monitors:
         trend_part(scope, incident.monitor)

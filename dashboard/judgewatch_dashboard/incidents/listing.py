@@ -1,5 +1,7 @@
 """Lists incidents, what the detector could see, and the windows excluded from baselines."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 from judgewatch.causes.baselines import exclude_window, excluded_windows, remove_excluded_window
@@ -10,7 +12,7 @@ from judgewatch.incidents.wording import filter_note, handling_labels, headline,
 from judgewatch.model.errors import UsageError
 from judgewatch.model.text import counted
 from judgewatch_dashboard.roles import Forbidden
-from judgewatch_dashboard.widgets.address import url_of
+from judgewatch_dashboard.widgets.address import linking, monitor_link, url_of
 from judgewatch_dashboard.widgets.filters import filter_bar
 from judgewatch_dashboard.widgets.item_list import ListItem, item_list
 from judgewatch_dashboard.widgets.person import name_input, person
@@ -86,19 +88,23 @@ def _conclusion(found: list[Handled], watches: list[SeriesWatch], status: Detect
 
 
 def _cards(found: list[Handled], name: str) -> None:
-    shown = page_of(found, _INCIDENTS_A_PAGE, f"{name}_{len(found)}")
-    item_list([_card(one) for one in shown], f"_{name}_incidents", boxed=True)
+    shown = page_of(found, _INCIDENTS_A_PAGE, name)
+    incident_cards(shown, name)
+
+
+def incident_cards(found: Sequence[Handled], name: str) -> None:
+    item_list([_card(one) for one in found], f"_{name}_incidents", boxed=True)
 
 
 def _card(one: Handled) -> ListItem:
     incident = one.incident
     lines = (
-        f"**{md(headline(incident))}** \xa0 {badges(one)}",
+        f"**{linking(headline(incident), incident.monitors)}** \xa0 {badges(one)}",
         md(incident.summary),
         f":gray[{md(incident.cause.summary)}]",
     )
     details = url_of("incidents", incident=incident.id)
-    return ListItem(incident.id, "  \n".join(lines), {"Details": details})
+    return ListItem("  \n".join(lines), {"Details": details})
 
 
 def _watches(watches: list[SeriesWatch], status: DetectionStatus) -> None:
@@ -109,7 +115,9 @@ def _watches(watches: list[SeriesWatch], status: DetectionStatus) -> None:
     ranked = sorted(watches, key=lambda watch: order.index(watch.state))
     rows = [
         {
-            "Monitor / category": md(series_name(watch.monitor, watch.category)),
+            "Monitor / category": monitor_link(
+                watch.monitor, series_name(watch.monitor, watch.category)
+            ),
             "State": state_badge(
                 _WATCH_STATES[watch.state],
                 alarm=watch.state == "silent",
@@ -117,7 +125,7 @@ def _watches(watches: list[SeriesWatch], status: DetectionStatus) -> None:
             ),
             "What could be seen": md(watch.sentence),
         }
-        for watch in page_of(ranked, _SERIES_A_PAGE, f"series_{len(ranked)}")
+        for watch in page_of(ranked, _SERIES_A_PAGE, "series")
     ]
     if rows:
         table(rows, "How soon a fault would show in each series")

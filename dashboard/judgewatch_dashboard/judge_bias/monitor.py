@@ -1,25 +1,27 @@
 """One monitor's nine bias checks, worst first."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from judgewatch.agreement.wording import partial_note
 from judgewatch.bias import charts, summary
 from judgewatch.bias.findings import thresholds
-from judgewatch.bias.results import Check, Example, MonitorBiasReport, ScoreSpread
+from judgewatch.bias.results import Check, Example, MonitorBiasReport, ScoreSpread, Thresholds
 from judgewatch.bias.wording import size_text
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import percent
 from judgewatch_dashboard.judge_bias.text import with_code
-from judgewatch_dashboard.widgets.address import choice, link
+from judgewatch_dashboard.widgets.address import choice, link, linking
 from judgewatch_dashboard.widgets.plot import palette, plot
 from judgewatch_dashboard.widgets.server import calendar, recall
-from judgewatch_dashboard.widgets.text import conclusion, md, state_badge, table
+from judgewatch_dashboard.widgets.text import md, state_badge, table
 
 _TARGETS = ("0.5", "0.7", "0.8", "0.9", "0.95", "0.99")
 
 
 def monitor_bias(report: MonitorBiasReport, scope: Scope) -> None:
-    conclusion(summary.monitor_sentence(report))
+    st.header(linking(summary.monitor_sentence(report), [report.monitor]), anchor=False)
     if note := partial_note(report.covers, calendar()):
         st.markdown(f"**{md(note)}**")
     ranked = sorted(report.checks, key=summary.rank)
@@ -41,6 +43,12 @@ def _shows_something(check: Check, report: MonitorBiasReport) -> bool:
 
 
 def _check(check: Check, report: MonitorBiasReport, scope: Scope) -> None:
+    study = _study(report, scope) if check.check == "thresholds" and report.scores else None
+    if study:  # The suggestion stands once, under the target that it is for.
+        check = replace(
+            check, advice=check.advice and check.advice.removeprefix(study.sentence).strip()
+        )
+        check = replace(check, sentence="") if check.sentence == study.sentence else check
     badge = state_badge(
         summary.STATUS_WORDS[check.status],
         alarm=check.status == "finding",
@@ -55,8 +63,8 @@ def _check(check: Check, report: MonitorBiasReport, scope: Scope) -> None:
         st.markdown(with_code(check.needs))
     if check.check == "crowded_scores" and report.scores:
         _scores(report.scores)
-    elif check.check == "thresholds" and report.scores:
-        _thresholds(report.monitor, scope, check.sentence)
+    elif study:
+        _thresholds(study, scope)
     elif check.check == "early_convergence" and len(report.attempts) > 1:
         figure = charts.passes_by_attempt(report.attempts, palette())
         plot(figure, "bias_attempts", "The share of verdicts that passed at each attempt")
@@ -95,14 +103,16 @@ def _scores(spread: ScoreSpread) -> None:
     st.caption(with_code(spread.reading + hollow))
 
 
-def _thresholds(monitor: str, scope: Scope, said: str) -> None:
-    (study,) = recall(thresholds, scope.only(monitor))
-    if not study.curve:
-        return
+def _study(report: MonitorBiasReport, scope: Scope) -> Thresholds | None:
+    (study,) = recall(thresholds, scope.only(report.monitor))
+    return study if study.curve else None
+
+
+def _thresholds(study: Thresholds, scope: Scope) -> None:
     if study.suggestion:
         usual = f"{study.suggestion.target_recall:g}"
         target = choice(
-            "Target recall",
+            "Share of bad items to catch",
             "target",
             sorted({*_TARGETS, usual}, key=float),
             default=usual,
@@ -111,9 +121,8 @@ def _thresholds(monitor: str, scope: Scope, said: str) -> None:
             show_label=True,
         )
         if target != usual:
-            (study,) = recall(thresholds, scope.only(monitor), float(target))
-        if study.sentence != said:
-            st.markdown(md(study.sentence))
+            (study,) = recall(thresholds, scope.only(study.monitor), float(target))
+    st.markdown(md(study.sentence))
     figure = charts.threshold_curve(study, palette())
     plot(figure, "bias_thresholds", "Misses and false blocks at each threshold")
     if now := study.current:

@@ -13,13 +13,20 @@ from judgewatch_dashboard.widgets.server import recall
 from judgewatch_dashboard.widgets.text import conclusion, md
 
 ALL = "(all monitors)"
+_OF_A_MONITOR = ("members", "target", "first", "second")
 
 stop_if_empty()
 with filter_bar() as scope:
     with st.spinner("Checking each judge…"):
         reports = {report.monitor: report for report in recall(bias, scope)}
     names = sorted(reports) if len(reports) == 1 else [ALL, *sorted(reports)]
-    chosen = choice("Monitor", "monitor", names, words=lambda n: "All monitors" if n == ALL else n)
+    chosen = choice(
+        "Monitor",
+        "monitor",
+        names,
+        words=lambda n: "All monitors" if n == ALL else n,
+        resets=_OF_A_MONITOR,
+    )
 
 if (asked := st.query_params.get("monitor", ALL)) not in (ALL, *reports):
     st.info(md(f"{asked} has no verdicts with this period and these filters."))

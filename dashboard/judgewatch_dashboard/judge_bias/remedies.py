@@ -5,6 +5,7 @@ from functools import partial
 
 import streamlit as st
 
+from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch.remedies.canaries import CanaryRun, canary_runs
@@ -90,7 +91,11 @@ def _panel(scope: Scope, monitor: str | None, names: list[JudgeName]) -> None:
             on_change=lambda: set_parameters(members=st.session_state["_members"]),
             width=600,
         )
-    found = recall(panels, scope.only(), members) if len(members) > 1 else []
+    try:
+        found = recall(panels, scope.only(), members) if len(members) > 1 else []
+    except UsageError as error:
+        st.info(with_code(str(error)))
+        return
     if not found:
         st.info(with_code(NO_PANEL))
         return

@@ -2,16 +2,11 @@
 
 import re
 
-from judgewatch_dashboard.widgets.text import md
+from judgewatch_dashboard.widgets.text import spaced
 
 _CODE = re.compile(r'`([\w .="-]+)`')
 
 
 def with_code(text: str) -> str:
     """Escape a sentence, but for what it quotes as code."""
-    return "".join(
-        f"`{part}`"
-        if index % 2
-        else " " * part.startswith(" ") + md(part) + " " * part.endswith(" ")
-        for index, part in enumerate(_CODE.split(text))
-    )
+    return "".join(f"`{one}`" if n % 2 else spaced(one) for n, one in enumerate(_CODE.split(text)))

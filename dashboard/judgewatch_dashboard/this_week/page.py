@@ -13,10 +13,14 @@ from judgewatch.model.text import counted
 from judgewatch.review import wording
 from judgewatch.review.report import Format, report
 from judgewatch.review.shapes import Review
-from judgewatch.review.weekly import freeze_review, weekly_review
+from judgewatch.review.trends import MOST_CHARTS
+from judgewatch.review.weekly import freeze_review, reopen_review, weekly_review
 from judgewatch.runtime.client import Client
-from judgewatch_dashboard.this_week.sections import agenda_part, notes_part, scorecard_part
+from judgewatch_dashboard.this_week.notes import notes_part, record
+from judgewatch_dashboard.this_week.opening import opening_part
+from judgewatch_dashboard.this_week.scorecard import scorecard_part
 from judgewatch_dashboard.widgets.address import choice, current_scope, link, set_parameters
+from judgewatch_dashboard.widgets.agenda import agenda_list
 from judgewatch_dashboard.widgets.filters import filter_bar
 from judgewatch_dashboard.widgets.first_verdict import note_first_check, stop_if_empty
 from judgewatch_dashboard.widgets.person import name_input, person
@@ -41,11 +45,11 @@ def week_chooser(review: Review) -> None:
         other = {"week": calendar().week_name(inside), "live": None}
         st.button(label, icon=f":material/{icon}:", on_click=set_parameters, kwargs=other)
         if label == "Earlier":
-            choice("Week", "week", list(names), default=week.name, width=140)
+            choice("Week", "week", list(names), default=week.name, width=140, resets=["live"])
 
 
 def report_text(server: Client, scope: Scope, week: str, kind: Format, content: bool) -> str:
-    return server.call(report, scope, week, owner, kind, content).text
+    return server.call(report, scope, week, owner, kind, content, is_live).text
 
 
 def report_button(scope: Scope, week: str) -> None:
@@ -63,7 +67,8 @@ def report_button(scope: Scope, week: str) -> None:
 
 @st.dialog("Close the review")
 def closing(scope: Scope, seen: Review) -> None:
-    st.write("This freezes the page for good. Late verdicts and labels will show beside it.")
+    st.markdown(f"This freezes **{md(wording.view_words(seen, owner))}**.")
+    st.caption("Late verdicts and labels will show beside it. It can be reopened.")
     name_input()
     if st.button("Freeze it", type="primary"):
         try:
@@ -72,6 +77,28 @@ def closing(scope: Scope, seen: Review) -> None:
             st.error(md(error))
         else:
             st.rerun()
+
+
+@st.dialog("Reopen the review")
+def reopening(scope: Scope, review: Review) -> None:
+    st.markdown(f"This drops the frozen figures of **{md(wording.view_words(review, owner))}**.")
+    st.caption("Its decisions and actions stay. Download its report first to keep the figures.")
+    if st.button("Reopen it", type="primary"):
+        try:
+            ask(reopen_review, scope, review.week.name, owner)
+        except JudgewatchError as error:
+            st.error(md(error))
+        else:
+            st.rerun()
+
+
+def agenda_part(review: Review) -> None:
+    above_the_pages = st.container()
+    shown = page_of(review.agenda, MOST_CHARTS, "agenda")
+    with above_the_pages:
+        pressed = agenda_list(shown, review.frozen_at, "" if review.closed_at else "Act")
+    if chosen := next((item for item in review.agenda if item.key == pressed), None):
+        record(review, chosen, chosen.behind.monitors)
 
 
 def moved_part(review: Review) -> None:
@@ -103,7 +130,10 @@ with filter_bar(period=False, notes=False) as scope:
     report_button(scope, review.week.name)
     if is_live:
         st.button("Back to the closed review", on_click=set_parameters, kwargs={"live": None})
-    elif review.week.has_begun and not review.closed_at and st.button("Close review"):
+    elif review.closed_at:
+        if st.button("Reopen review"):
+            reopening(scope, review)
+    elif review.week.has_begun and st.button("Close review"):
         closing(
             scope,
             seen if (seen.week.name, seen.view) == (review.week.name, review.view) else review,
@@ -115,8 +145,10 @@ if (status := recall(detection_status)).stale:
     st.error(md(status.sentence), title="Detection has stopped")
 if review.closed_at:
     moved_part(review)
+opening_part(review)
 agenda_part(review)
-notes_part(review)
+team = [name for name, one in settings().monitors.items() if owner and one.owner == owner]
+notes_part(review, scope.monitor or tuple(team))
 if review.scorecard:
     scorecard_part(review)
     st.subheader("How incidents were closed", anchor=False)

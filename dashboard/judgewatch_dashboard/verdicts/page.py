@@ -53,6 +53,7 @@ def folded(row: VerdictRow) -> Folded:
     links = {"Open the trace": settings().trace_link(row.trace_id, row.span_id)}
     if row.item_id and row.item_id != st.query_params.get("search"):
         links = {"Every ruling on this item": url_of("verdicts", search=row.item_id), **links}
+    links[row.monitor] = url_of("categories", monitor=row.monitor)
     return Folded(
         f"{ruling(row)} {md(' · '.join(filter(None, title)))}",
         [f"{name}: {text}" for name, text in texts.items() if text],
@@ -61,11 +62,16 @@ def folded(row: VerdictRow) -> Folded:
     )
 
 
-def optional(label: str, parameter: str, options: list[str], width: int) -> str | None:
+def optional(
+    label: str, parameter: str, options: list[str], width: int, *resets: str
+) -> str | None:
     given = st.query_params.get(parameter)
     offered = list(dict.fromkeys([_ANY, *options, *([given] if given else [])]))
     words = f"Any {label.lower()}"
-    return choice(label, parameter, offered, words=lambda x: x or words, width=width) or None
+    return (
+        choice(label, parameter, offered, words=lambda x: x or words, width=width, resets=resets)
+        or None
+    )
 
 
 stop_if_empty()
@@ -88,7 +94,7 @@ if search:
     )
 else:
     with filter_bar() as scope:
-        monitor = optional("Monitor", "monitor", stored().choices["monitor"], 230)
+        monitor = optional("Monitor", "monitor", stored().choices["monitor"], 230, "category")
         names = recall(category_names, monitor) if monitor else []
         category = optional("Category", "category", names, 190)
         if st.query_params.get("decision") not in get_args(DecisionFilter):
@@ -98,14 +104,16 @@ else:
     found = recall(browse, narrowed, category, cast(DecisionFilter | None, decision), limit=200)
     kind = _DECISION_WORDS.get(decision, f"{decision} ") if decision else ""
     whose = f" of {monitor}" if monitor else ""
-    conclusion(f"{counted(found.total, f'{kind}verdict')}{whose} {period_words(scope)}.")
+    only = "; ".join([*([f"category {category}"] if category else []), *map(str, scope.filters)])
+    only = only and f", with {only}"
+    conclusion(f"{counted(found.total, f'{kind}verdict')}{whose} {period_words(scope)}{only}.")
     if monitor:
-        link("categories", f"Chart of {monitor}", monitor=monitor)
+        link("categories", f"Can {monitor} be trusted?", monitor=monitor)
 
 if found.total > len(found.rows):
     st.caption(
         f"The newest {len(found.rows):,} of {found.total:,}. Narrow the period to see others,"
         " or get them all with `judgewatch export verdicts`."
     )
-shown = page_of(found.rows, _PAGE_SIZE, f"verdicts_{st.query_params.to_dict()}")
+shown = page_of(found.rows, _PAGE_SIZE, "verdicts")
 folded_list([folded(row) for row in shown], "_verdicts", is_open=len(found.rows) <= 3)

@@ -1,17 +1,19 @@
 """A view lives in its URL: the period, the filters, and what the page is focused on."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
-from itertools import takewhile
 from typing import Literal, get_args
-from urllib.parse import parse_qs, urlencode
+from urllib.parse import urlencode
+from uuid import uuid4
 
 import streamlit as st
 
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import FILTERS, Scope
+from judgewatch_dashboard.widgets.component import component
 from judgewatch_dashboard.widgets.server import calendar
-from judgewatch_dashboard.widgets.text import md
+from judgewatch_dashboard.widgets.text import PAGE_NUMBER, md, md_link, spaced
 
 PageName = Literal[
     "this_week",
@@ -25,6 +27,7 @@ PageName = Literal[
     "verdicts",
 ]
 TITLES = {name: name.replace("_", " ").capitalize() for name in get_args(PageName)}
+TITLES["categories"] = "Monitors"  # Closed reviews and sent alerts hold its address.
 Parameter = str | datetime | Sequence[str] | None
 # `monitors` narrows every page, and `monitor` is the one that a page is looking at.
 FILTER_PARAMETERS = {name: "monitors" if name == "monitor" else name for name in FILTERS}
@@ -67,45 +70,36 @@ def _in_url() -> dict[str, list[str]]:
     return {key: st.query_params.get_all(key) for key in keys if key in given}
 
 
-def carry_filters(page: str) -> None:
-    """The navigation bar drops a URL's parameters, so put back the ones that the user chose."""
-    state = st.session_state
-    if "_page" not in state:
-        state["_chosen"] = _in_url()
-    elif state["_page"] != page and not st.query_params:
-        st.query_params.update(state["_chosen"])
-        state["_trail"] = []
-    elif state["_page"] != page:
-        _note_visit(page)
-    state["_page"] = page
-    state["_parameters"] = {key: st.query_params.get_all(key) for key in st.query_params}
+def follow_links() -> None:
+    """Have links open in place, and the navigation bar keep the filters that the user chose."""
+    state, given = st.session_state, _in_url()
+    has_period = not given.keys().isdisjoint(_PERIOD_PARAMETERS)
+    # A link may narrow the period for one view. Only Back takes a chosen filter out of the URL.
+    state["_chosen"] = {
+        key: values if key in _PERIOD_PARAMETERS else given[key]
+        for key, values in state.get("_chosen", given).items()
+        if key in given or (has_period and key in _PERIOD_PARAMETERS)
+    }
+    views = {"pages": list(map(_path, TITLES)), "carried": urlencode(state["_chosen"], True)}
+    component("navigation")(
+        data=views | {"narrow": is_narrow()}, key="_keep_navigation", on_narrow_change=lambda: None
+    )
 
 
-def _note_visit(page: str) -> None:
-    """Keep the trail of views that led here; coming back to one cuts it there."""
-    state = st.session_state
-    trail = [*state.get("_trail", []), (state["_page"], state["_parameters"])]
-    state["_trail"] = list(takewhile(lambda visit: visit[0] != page, trail))
-
-
-def back_link() -> None:
-    """Link to the view that the user came from, if there was one."""
-    if trail := st.session_state.get("_trail"):
-        page, parameters = trail[-1]
-        st.page_link(
-            f"{page}/page.py",
-            label=f":primary[Back to {TITLES[page]}]",
-            icon=":material/arrow_back:",
-            query_params=parameters,
-        )
+def is_narrow() -> bool:
+    """Whether the page is on a screen as small as a phone's."""
+    return bool(st.session_state.get("_keep_navigation", {}).get("narrow"))
 
 
 def set_parameters(**parameters: Parameter) -> None:
-    for key, value in parameters.items():
-        if values := _texts(value):
-            st.query_params[key] = values
-        else:
-            st.query_params.pop(key, None)
+    """Change the view, as one step of the browser's history. Its lists start again at page 1."""
+    kept = {
+        key: st.query_params.get_all(key)
+        for key in st.query_params
+        if not key.endswith(PAGE_NUMBER)
+    }
+    merged = kept | {key: _texts(value) for key, value in parameters.items()}
+    st.query_params.from_dict({key: values for key, values in merged.items() if values})
 
 
 def choose_filters(**parameters: Parameter) -> None:
@@ -140,19 +134,30 @@ def link(page: PageName, label: str, icon: str | None = None, **parameters: Para
 
 
 def go_to(page: PageName, **parameters: Parameter) -> None:
-    st.switch_page(f"{page}/page.py", query_params=_with_filters(parameters))
+    step = {"to": url_of(page, **parameters), "step": uuid4().hex}
+    component("navigation")(data=step, key="_keep_step")
+    st.stop()
+
+
+def _path(page: str) -> str:
+    return "" if page == "this_week" else page
 
 
 def url_of(page: PageName, **parameters: Parameter) -> str:
-    """A relative URL, for a link in a table. It opens in a new tab."""
-    return f"./{'' if page == 'this_week' else page}?{urlencode(_with_filters(parameters), True)}"
+    """A relative URL, which keeps the period and filters as `link` does."""
+    return f"./{_path(page)}?{urlencode(_with_filters(parameters), True)}"
 
 
-def follow(url: str) -> None:
-    """Go to a view from `url_of`. The browser sends it back, so anything else is ignored."""
-    path, _, query = url.partition("?")
-    if (page := path.removeprefix("./") or "this_week") in TITLES:
-        st.switch_page(f"{page}/page.py", query_params=parse_qs(query, keep_blank_values=True))
+def monitor_link(monitor: str, words: str | None = None) -> str:
+    """Markdown for a monitor's name, which leads to its page."""
+    return md_link(words or monitor, url_of("categories", monitor=monitor))
+
+
+def linking(text: str, monitors: Sequence[str]) -> str:
+    """Markdown for a sentence in which these monitors' names lead to their pages."""
+    names = "|".join(map(re.escape, sorted(monitors, key=len, reverse=True)))
+    pieces = re.split(rf"(?<![\w-])({names})(?![\w-])", text) if names else [text]
+    return "".join(monitor_link(one) if n % 2 else spaced(one) for n, one in enumerate(pieces))
 
 
 def choice(
@@ -165,15 +170,23 @@ def choice(
     buttons: bool = False,
     show_label: bool = False,
     width: int = 300,
+    resets: Sequence[str] = (),
+    stays: bool = False,
 ) -> str:
-    """A select box, or a row of buttons, whose value lives in the URL."""
+    """A select box, or a row of buttons, whose value lives in the URL.
+
+    A change drops the parameters that it `resets`. If it `stays`, the default is written to the
+    URL too, so that new data or another period cannot change it.
+    """
     given = st.query_params.get(parameter)
     value = given if given in options else default if default in options else options[0]
     key = f"_choice_{parameter}"
     st.session_state[key] = value
+    if stays and given != value:
+        st.query_params[parameter] = str(value)
 
     def chosen() -> None:
-        st.query_params[parameter] = st.session_state[key]
+        set_parameters(**dict.fromkeys(resets) | {parameter: st.session_state[key]})
 
     visibility: Literal["visible", "collapsed"] = "visible" if show_label else "collapsed"
     if buttons:

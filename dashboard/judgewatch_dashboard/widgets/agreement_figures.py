@@ -13,8 +13,8 @@ from judgewatch.agreement.row import AgreementRow
 from judgewatch.agreement.study import Split
 from judgewatch.model.estimate import Estimate
 from judgewatch.model.scope import Scope
-from judgewatch.model.text import counted, percent, percent_range
-from judgewatch_dashboard.widgets.address import Parameter, choice, url_of
+from judgewatch.model.text import counted, percent
+from judgewatch_dashboard.widgets.address import Parameter, choice, monitor_link, url_of
 from judgewatch_dashboard.widgets.plot import palette, plot
 from judgewatch_dashboard.widgets.server import calendar, recall
 from judgewatch_dashboard.widgets.text import md, md_link, state_badge, table
@@ -46,7 +46,7 @@ def headline_figures(row: AgreementRow) -> None:
     if unseen and row.missed:
         missed = f"≤ {row.missed.high:,.0f}", "no miss seen"
     figures = {
-        f"Bad caught (recall) {badge(row)}": caught,
+        f"Bad caught {badge(row)}": caught,
         "Bad items missed": missed,
         "Good passed": _rate(row.good_pass_rate),
         "Good items blocked": _count(row.false_blocks),
@@ -58,7 +58,7 @@ def headline_figures(row: AgreementRow) -> None:
 def _rate(estimate: Estimate | None, lacking: str = _MORE) -> tuple[str, str]:
     if estimate is None:
         return "Unknown", lacking
-    return percent(estimate.estimate), f"likely {percent_range(estimate)}"
+    return wording.whole_percent(estimate.estimate), f"likely {wording.span(estimate)}"
 
 
 def _count(estimate: Estimate | None, lacking: str = _MORE) -> tuple[str, str]:
@@ -108,6 +108,7 @@ def further_figures(row: AgreementRow, scope: Scope) -> None:
     alpha = wording.number_words(among.alpha)
     alpha += f"; unanimous on {among.unanimous:,} of {counted(among.items, 'item')}"
     figures = {
+        "Recall (bad caught)": wording.recall_words(row, exact=True),
         "Precision of blocks": wording.rate_words(row.precision),
         f"Kappa ({row.kappa_kind})": wording.number_words(row.kappa_interval),
         "Reviewers' alpha": alpha if among.items else "no item has two reviewers",
@@ -130,14 +131,12 @@ def further_figures(row: AgreementRow, scope: Scope) -> None:
 def peers_table(rows: Sequence[AgreementRow], heading: str, **period: Parameter) -> None:
     def cells(row: AgreementRow) -> dict[str, str]:
         url = url_of("human_agreement", monitor=row.monitor, category=row.category, **period)
+        name = md_link(row.category, url) if row.category else monitor_link(row.monitor)
         return {
-            heading: f"{md_link(row.category or row.monitor, url)} {badge(row)}",
+            heading: f"{name} {badge(row)}",
             "Labels": f"{row.labelled:,}",
-            "Agrees": md(wording.agreement_words(row)),
-            "Bad caught": md(wording.recall_words(row)),
-            "Good passed": md(wording.rate_words(row.good_pass_rate)),
-            "Precision": md(wording.rate_words(row.precision)),
-            "Kappa": md(wording.number_words(row.kappa_interval)),
+            "Bad caught": md_link(wording.recall_words(row), url),
+            "Good passed": md(wording.rough_words(row.good_pass_rate)),
         } | ({} if row.category else {"Covers": md(wording.covers_words(row.covers, calendar()))})
 
     table([cells(row) for row in rows], f"Agreement of each {heading.lower()}")
@@ -146,10 +145,10 @@ def peers_table(rows: Sequence[AgreementRow], heading: str, **period: Parameter)
 
 
 def trends(row: AgreementRow, scope: Scope) -> None:
-    st.subheader("Did the traffic change, or the judge?", anchor=False)
-    split = cast(
-        Split, choice("Split", "by", list(_SPLITS), words=_SPLITS.__getitem__, buttons=True)
-    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader("Did the traffic change, or the judge?", anchor=False)
+        chosen = choice("Split", "by", list(_SPLITS), words=_SPLITS.__getitem__, buttons=True)
+    split = cast(Split, chosen)
     found = recall(
         agreement, scope.only(row.monitor), split, bool(row.category), None, row.category
     )
@@ -163,4 +162,4 @@ def trends(row: AgreementRow, scope: Scope) -> None:
         st.caption("If both fall, traffic got cleaner. If only blocks fall, the judge went soft.")
     with right:
         plot(quality_figure(rows, calendar(), palette()), "quality", "Recall and good passed")
-        st.caption("Lines are 95% intervals. A missing point had too few labels.")
+        st.caption("Lines show the likely range. A missing point had too few labels.")

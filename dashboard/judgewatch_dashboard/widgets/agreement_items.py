@@ -119,6 +119,6 @@ def strays_part() -> None:
                     "Label": RULINGS[stray.label.label],
                     "Why it is left out": md(stray.reason),
                 }
-                for stray in page_of(recall(stray_labels), _PAGE, "strays_page")
+                for stray in page_of(recall(stray_labels), _PAGE, "strays")
             ]
             table(rows, "Labels that are left out")

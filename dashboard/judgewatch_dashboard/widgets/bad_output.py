@@ -13,6 +13,6 @@ def trend_part(scope: Scope, pipeline: str) -> None:
     weeks = recall(delivered, scope, pipeline, "week")
     if any(week.bad_delivered_rate for week in weeks):
         alt = "The bad share of what was delivered, by week"
-        plot(trend_figure(weeks, calendar(), palette()), "bad_output", alt)
+        plot(trend_figure(weeks, weeks[0].objective, calendar(), palette()), "bad_output", alt)
     else:
         st.caption("No week has enough labels to chart.")

@@ -24,12 +24,7 @@ def _asset(file: str) -> str:
     return Path(__file__).with_name(file).read_text("utf-8")
 
 
-def html_block(html: str, key: str, on_link: Callable[[str], None] | None = None) -> str:
-    """Gives the value of the button just pressed. A link without a target goes to `on_link`."""
-    result = component("html_block")(
-        data=html,
-        key=key,
-        on_link_change=lambda: on_link and on_link(str(st.session_state[key].link)),
-        on_pressed_change=lambda: None,
-    )
+def html_block(html: str, key: str) -> str:
+    """Gives the value of the button just pressed."""
+    result = component("html_block")(data=html, key=key, on_pressed_change=lambda: None)
     return str(result.pressed or "")

@@ -11,6 +11,7 @@ from judgewatch.model.errors import UsageError
 from judgewatch.model.scope import ALL_ENVIRONMENTS, FILTER_FIELDS, Scope
 from judgewatch.rates.catalog import left_out
 from judgewatch.rates.slices import slice_choices
+from judgewatch.review.trust import reviewed_since
 from judgewatch_dashboard.widgets.address import (
     FILTER_PARAMETERS,
     PERIODS,
@@ -25,9 +26,16 @@ _ALL, _CUSTOM = "all", "custom"
 
 
 @contextmanager
-def filter_bar(*, period: bool = True, notes: bool = True) -> Iterator[Scope]:
-    """Give the scope. Widgets made inside the block join the row, before the shared ones."""
+def filter_bar(
+    *, period: bool = True, notes: bool = True, as_reviewed: bool = False
+) -> Iterator[Scope]:
+    """Give the scope. Widgets made inside the block join the row, before the shared ones.
+
+    With `as_reviewed`, the period starts as the review's estimates do, unless one is chosen.
+    """
     scope = current_scope() if period else current_scope().during(None, None)
+    if as_reviewed and not (scope.since or scope.until or st.query_params.get("period")):
+        scope = scope.during(recall(reviewed_since, scope), None)
     active = scope.filters
     with st.container(horizontal=True, vertical_alignment="center"):
         yield scope
@@ -52,7 +60,8 @@ def period_words(scope: Scope) -> str:
     if scope.since and scope.until:
         return f"{say(scope.since)} to {say(scope.until)}"
     if scope.since:
-        return f"since {say(scope.since)}"
+        is_midnight = scope.since == calendar().start_of("day", scope.since)
+        return f"since {say(scope.since, 'day') if is_midnight else say(scope.since)}"
     return f"before {say(scope.until)}" if scope.until else "in all data"
 
 
@@ -100,8 +109,8 @@ def _where(scope: Scope) -> None:
 
 def _period(scope: Scope) -> None:
     given = st.query_params
-    is_custom = "since" in given or "until" in given
     named = given.get("period")
+    is_custom = "since" in given or "until" in given or bool(scope.since and not named)
     current = _CUSTOM if is_custom else named if named in PERIODS else _ALL
     words = {_ALL: "All data", **PERIODS}
     label = period_words(scope) if is_custom else words[current]
@@ -114,7 +123,7 @@ def _period(scope: Scope) -> None:
 
 def _preset() -> None:
     period = st.session_state["_period"]
-    choose_filters(period=None if period == _ALL else period, since=None, until=None)
+    choose_filters(period=period, since=None, until=None)
 
 
 def _days() -> None:

@@ -39,14 +39,14 @@ def stop_if_empty() -> None:
     st.stop()
 
 
-def note_first_check(*, needed: bool) -> None:
-    """A page that has nothing to show without detection stops here."""
+def note_first_check(*, needed: bool) -> bool:
+    """Whether detection can be asked. A page that has nothing to show without it stops here."""
     if not ask(is_first_check_slow):
-        return
+        return True
     st.set_page_config(run_every=5)
-    if not needed:
-        st.info("The first check is under way, so no incident or expected band is shown yet.")
-        return
-    conclusion("The first check is still going over the history. This page will fill by itself.")
-    link("categories", "See the block rates meanwhile")
-    st.stop()
+    if needed:
+        conclusion("The first check is going over the history. This page will fill by itself.")
+        link("categories", "See the block rates meanwhile")
+        st.stop()
+    st.info("The first check is under way, so no incident or expected band is shown yet.")
+    return False

@@ -1,19 +1,19 @@
 """Lists of items with their links and buttons, each list drawn as one element."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 
-from judgewatch_dashboard.widgets.address import follow
 from judgewatch_dashboard.widgets.component import html_block
 from judgewatch_dashboard.widgets.table_html import cell_html
 
 
 @dataclass(frozen=True)
 class ListItem:
-    key: str
     markdown: str
     links: Mapping[str, str]  # By plain label.
+    buttons: Mapping[str, str] = field(default_factory=dict)  # Values, by plain label.
+    picture: str = ""  # Markdown for a small chart and its caption.
 
 
 @dataclass(frozen=True)
@@ -26,18 +26,22 @@ class Folded:
     small_print: str = ""
 
 
-def item_list(items: Sequence[ListItem], key: str, *, button: str = "", boxed: bool = False) -> str:
-    """Gives the key of the item whose button was just pressed, if one was."""
-    return _draw([item_html(item, button) for item in items], key, "boxed" if boxed else "plain")
+def item_list(items: Sequence[ListItem], key: str, *, boxed: bool = False) -> str:
+    """Gives the value of the button that was just pressed, if one was."""
+    return _draw([item_html(item) for item in items], key, "boxed" if boxed else "plain")
 
 
 def folded_list(items: Sequence[Folded], key: str, *, is_open: bool = False) -> None:
     _draw([folded_html(item, is_open=is_open) for item in items], key, "folded")
 
 
-def item_html(item: ListItem, button: str) -> str:
-    pressable = button and f'<button value="{escape(item.key)}">{escape(button)}</button>'
-    return f"<p>{cell_html(item.markdown)}</p>{_links(item.links)}{pressable}"
+def item_html(item: ListItem) -> str:
+    pressable = "".join(
+        f'<button value="{escape(value)}">{escape(label)}</button>'
+        for label, value in item.buttons.items()
+    )
+    picture = item.picture and f"<figure>{cell_html(item.picture)}</figure>"
+    return f"{picture}<p>{cell_html(item.markdown)}</p>{_links(item.links)}{pressable}"
 
 
 def folded_html(item: Folded, *, is_open: bool) -> str:
@@ -65,4 +69,4 @@ def _draw(items: Sequence[str], key: str, look: str) -> str:
     if not items:
         return ""
     lines = "".join(f"<li>{item}</li>" for item in items)
-    return html_block(f'<ul class="items {look}">{lines}</ul>', key, follow)
+    return html_block(f'<ul class="items {look}">{lines}</ul>', key)

@@ -37,11 +37,11 @@ def measured_part(scope: Scope, grain: Grain | None) -> None:
             st.caption(md(f"Only from the verdicts since {calendar().say(found.shortened_to)}."))
 
 
-def measured_chart(scope: Scope, key: str) -> None:
-    draw, alt = _CHARTS[key]
+def measured_chart(scope: Scope, measure: str) -> None:
+    draw, alt = _CHARTS[measure]
     for found in recall(measurements, scope, None):
         if figure := draw(found, calendar(), palette()):
-            plot(figure, key, f"{alt} of {found.monitor} by {found.grain}")
+            plot(figure, f"main_{measure}", f"{alt} of {found.monitor} by {found.grain}")
 
 
 def like_for_like_part(scope: Scope, grain: Grain, incidents: Sequence[Incident]) -> None:

@@ -11,7 +11,7 @@ from judgewatch.model.scope import Scope
 from judgewatch.monitors.charts.grid import Panel, rate_grid
 from judgewatch.monitors.charts.rate import rate_figure
 from judgewatch.monitors.rate_history import RateHistory, SeriesHistory, rate_history
-from judgewatch_dashboard.widgets.address import go_to
+from judgewatch_dashboard.widgets.address import go_to, is_narrow
 from judgewatch_dashboard.widgets.server import calendar, recall
 
 
@@ -39,7 +39,7 @@ def draw_series(scope: Scope, history: RateHistory) -> None:
 
 
 def draw_grid(scope: Scope, history: RateHistory, panels: Sequence[Panel], key: str) -> None:
-    figure = rate_grid(history, panels, calendar(), palette())
+    figure = rate_grid(history, panels, calendar(), palette(), 1 if is_narrow() else 3)
     names = ", ".join(one.series.category or history.monitor for one in panels)
     for trace, start in _clicked(figure, key, history, names):
         _open_verdicts(scope, history, panels[figure.data[trace].meta].series, start)

@@ -13,6 +13,8 @@ import streamlit as st
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 
+from judgewatch.model.text import JOINER
+
 _DIRECTIVE = re.compile(r":(small|gray|(?:red|blue|gray)-badge)(?=\[)")
 _SPARKLINE = "data:image/svg+xml,"
 _TABLE = "width:100%;border-collapse:collapse;font-size:.875rem;line-height:1.5;text-align:left"
@@ -43,10 +45,13 @@ def table_html(rows: Sequence[Mapping[str, str]], alt: str) -> str:
 def cell_html(markdown: str) -> str:
     """Reads emphasis, code, links, images, breaks, badges, `:small[]` and `:gray[]`; no HTML."""
     parser = _parser()
-    tokens = parser.parseInline(markdown)
+    # Only Streamlit's own Markdown needs the joiners, and they would spoil what is copied.
+    tokens = parser.parseInline(markdown.replace(JOINER, ""))
     for token in tokens[0].children or ():
         if token.type == "link_open":
-            token.attrs |= {"target": "_blank", "style": _styles()["link"]}
+            token.attrs["style"] = _styles()["link"]
+            if not str(token.attrs["href"]).startswith("./"):
+                token.attrs |= {"target": "_blank", "rel": "noreferrer"}
     html: str = parser.renderer.render(tokens, parser.options, {})
     return html
 

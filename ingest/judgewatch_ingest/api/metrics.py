@@ -4,7 +4,7 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import get_args
 
 from prometheus_client.core import Metric
@@ -20,14 +20,15 @@ from judgewatch.model.errors import UnavailableError
 from judgewatch.model.incident import IncidentKind
 from judgewatch.model.scope import EVERYTHING, Scope
 from judgewatch.rates.rates import rates
+from judgewatch.review.quality import WINDOW, latest_quality
 from judgewatch.runtime.operations import name_of
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.tables import DECISION_COUNTS
 from judgewatch_ingest.api.exposition import exposition_route, family, intake_families
+from judgewatch_ingest.api.quality_metrics import quality_families
 from judgewatch_ingest.otlp.receiver import Receiver
 
 _log = logging.getLogger(__name__)
-_WINDOW = timedelta(hours=1)
 _DECISIONS = dict(zip(DECISION_COUNTS, ("allow", "block", "error", "undecided"), strict=True))
 _ALERT_LABELS = ("kind", "monitor", "category", "service", "owner", "runbook", "link")
 
@@ -56,6 +57,7 @@ class _Collector:
             "detection": self._detection,
             "incidents": self._incidents,
             "delivery": self._delivery,
+            "quality": self._quality,
         }
         if self._ws.cluster:
             parts["cluster"] = self._cluster
@@ -73,7 +75,7 @@ class _Collector:
         yield family("metrics_failing", "1 if this part of /metrics is missing.", rows, ["part"])
 
     def _rates(self) -> Iterator[Metric]:
-        recent = rates(self._ws, Scope(since=now() - _WINDOW))
+        recent = rates(self._ws, Scope(since=now() - WINDOW))
         series = ["monitor", "category"]
         yield family(
             "block_rate",
@@ -100,6 +102,10 @@ class _Collector:
             (([row.monitor], row.total) for row in monitors),
             ["monitor"],
         )
+
+    def _quality(self) -> Iterator[Metric]:
+        if quality := latest_quality(self._ws):
+            yield from quality_families(quality)
 
     def _stored_counts(self) -> dict[tuple[str, str], int]:
         expected = (name for name, one in self._ws.settings.monitors.items() if not one.retired)

@@ -16,7 +16,7 @@ from judgewatch.cli.output import print_json, print_line, print_table, say
 from judgewatch.model.scope import Scope
 from judgewatch.review import wording
 from judgewatch.review.notes import add_note, all_notes, close_action
-from judgewatch.review.weekly import close_review, weekly_review
+from judgewatch.review.weekly import close_review, reopen_review, weekly_review
 
 
 @click.group("review")
@@ -47,6 +47,8 @@ def show(
         print_json(review, calendar)
         return
     print_line(f"{review.sentence}\n{wording.period_caption(review, calendar)}\n")
+    if review.bad_output:
+        print_line(f"{review.bad_output.sentence}\n")
     for item in review.agenda:
         print_line(f"[{item.status}] {item.title}\n    {item.detail}")
     for note in review.notes:
@@ -65,11 +67,22 @@ def show(
 @by_option
 @with_scope
 def close(session: Session, scope: Scope, week: str | None, owner: str | None, by: str) -> None:
-    """Freeze a review for good.
+    """Freeze a review's figures.
 
     Example: judgewatch review close --week 2026-W12
     """
     say(f"Closed {session.client.call(close_review, scope, week, owner, by).week.name}.")
+
+
+@command.command()
+@week_options
+@with_scope
+def reopen(session: Session, scope: Scope, week: str | None, owner: str | None) -> None:
+    """Take a close back. Its frozen figures go, and its actions stay.
+
+    Example: judgewatch review reopen --week 2026-W12
+    """
+    say(f"Reopened {session.client.call(reopen_review, scope, week, owner).week.name}.")
 
 
 @command.command()

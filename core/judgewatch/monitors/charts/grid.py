@@ -12,7 +12,6 @@ from judgewatch.model.calendar import Calendar
 from judgewatch.monitors.charts.drawing import RateDrawing
 from judgewatch.monitors.rate_history import RateHistory, SeriesHistory
 
-_COLUMNS = 3
 _TITLE_PIXELS, _PLOT_PIXELS, _TICK_PIXELS = 36, 150, 62
 _ROW_PIXELS = _TITLE_PIXELS + _PLOT_PIXELS + _TICK_PIXELS
 _LABEL_PIXELS, _GAP = 56, 0.07  # Room for the rate's ticks: at the left, and between columns.
@@ -27,10 +26,14 @@ class Panel:
 
 
 def rate_grid(
-    history: RateHistory, panels: Sequence[Panel], calendar: Calendar, palette: Palette
+    history: RateHistory,
+    panels: Sequence[Panel],
+    calendar: Calendar,
+    palette: Palette,
+    columns: int,
 ) -> go.Figure:
     """A trace's `meta` is its panel's position. Points carry what they do in `rate_figure`."""
-    height = math.ceil(len(panels) / _COLUMNS) * _ROW_PIXELS
+    height = math.ceil(len(panels) / columns) * _ROW_PIXELS
     traces, shapes, labels = [], [], []
     layout: dict[str, Any] = LAYOUT | {"height": height, "showlegend": False, "dragmode": False}
     layout["margin"] = {"l": _LABEL_PIXELS, "r": 12, "t": 0, "b": 0}
@@ -40,7 +43,7 @@ def rate_grid(
         drawing = RateDrawing(history, panel.series, calendar, palette, small=True)
         number = position + 1 if position else ""
         x, y = f"x{number}", f"y{number}"
-        across, down = _domains(position, height)
+        across, down = _domains(position, height, columns)
         layout[f"xaxis{number}"] = axis | drawing.time_axis() | {"anchor": y, "domain": across}
         layout[f"yaxis{number}"] = axis | drawing.rate_axis() | {"anchor": x, "domain": down}
         own = {"xaxis": x, "yaxis": y, "meta": position}
@@ -53,9 +56,9 @@ def rate_grid(
     return go.Figure(traces, layout | {"shapes": shapes, "annotations": labels})
 
 
-def _domains(position: int, height: int) -> tuple[list[float], list[float]]:
-    row, column = divmod(position, _COLUMNS)
-    step = (1 + _GAP) / _COLUMNS
+def _domains(position: int, height: int, columns: int) -> tuple[list[float], list[float]]:
+    row, column = divmod(position, columns)
+    step = (1 + _GAP) / columns
     top = height - row * _ROW_PIXELS - _TITLE_PIXELS
     across = [column * step, min((column + 1) * step - _GAP, 1)]
     return across, [(top - _PLOT_PIXELS) / height, top / height]
