@@ -1,4 +1,4 @@
-# docs/operations.md has the steps, and creates the Secret.
+# docs/guides/set-up.md has the steps, and creates the Secret.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -27,7 +27,7 @@ st.session_state["_tables"] = 0  # A table keeps its number, and so its place, f
 
 try:
     known = refresh()
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key="_status"):
         if known.simulated:
             st.badge("Simulated demo data", icon=":material/science:", color="gray")
         age = st.empty()

@@ -126,6 +126,8 @@ def test_a_store_names_the_command_that_repairs_it(data, tmp_path):
         ("m3", 3)
     ]
     assert "is not damaged" in run("repair", "--data", copy).stdout
+    item = run_json("verdicts", "--data", copy)[0]["item_id"]
+    assert "damaged-judgewatch-log" in run("forget", item, "--data", copy, expect=1).stderr
 
 
 def test_a_receivers_buffer_is_repaired_too(tmp_path):

@@ -8,8 +8,8 @@ from benchmarks.crashes import readable_bytes
 from judgewatch.admin import imports
 from judgewatch.admin.retention import forgetting
 from judgewatch.agreement.candidates import answer_records
+from judgewatch.model.judging import Answer
 from judgewatch.model.label import Label
-from judgewatch.remedies.replayed import Answer
 from judgewatch.store.migrations import table_names
 from tests.support.commands import run, run_json
 from tests.support.otlp import post, span

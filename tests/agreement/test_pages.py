@@ -98,6 +98,8 @@ def test_a_studys_labels_are_uploaded_and_show_how_little_a_guard_catches(
     said = "agrees with people on 95.7% of items, but catches only 21% of the bad ones"
     expect(page.get_by_role("heading", name=re.compile(said))).to_be_attached()
     settle(page)
+    page.get_by_text("Label counts, kappa and method").click()
+    expect(page.get_by_text("Kappa (raw)")).to_be_visible()
     known = json.loads((study / "expected.json").read_text())["monitors"][guard]
     shown = page_text(page)
     for cell, words in CELLS.items():

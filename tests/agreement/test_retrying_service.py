@@ -6,6 +6,8 @@ import subprocess
 import sys
 from collections import Counter
 
+from playwright.sync_api import expect
+
 from tests.agreement import retrying_service
 from tests.support.browser import give_name, page_text, visit
 from tests.support.commands import run_json
@@ -56,4 +58,5 @@ def test_the_pages_interval_holds_the_recall_of_a_judge_whose_blocks_are_retried
         float, re.search(r"([\d.]+)% to ([\d.]+)%", shown.replace("\u2060", "")).groups()
     )
     assert 50 < low <= recall <= high < 100, shown
-    assert f"{SIZE} labelled items" in page_text(page)
+    page.get_by_text("Label counts, kappa and method").click()
+    expect(page.get_by_text(f"{SIZE} labelled items")).to_be_visible()

@@ -6,6 +6,7 @@ import pytest
 from judgewatch.agreement.stats.estimates import share_estimate
 from judgewatch.agreement.stats.sampled_share import counted_share
 from judgewatch.agreement.stats.second_opinion import TwoGroups, emphasis_for
+from judgewatch.bias.findings import bias
 from judgewatch.model.judging import Answer
 from judgewatch.model.verdict import stable_id
 from judgewatch.remedies.replay import ReplayRequest, plan_replay, record_answers
@@ -79,6 +80,14 @@ def test_a_draw_favours_where_the_two_differ_and_the_weights_undo_that(ws, kind)
     assert len(misses) >= 16  # Unaided, 5.
     assert sum(1 / one.probability for one in misses) == pytest.approx(MISSED, rel=0.2)
     assert row(ws).missed.estimate == pytest.approx(MISSED, rel=0.15)
+
+
+def test_the_bias_checks_give_the_same_narrowed_recall(ws):
+    shadow(ws, traffic(ws), is_bad)
+    ws.add_labels([label(str(n), "block", monitor="shadow", origin="picked") for n in range(30)])
+    spot_check(ws)
+    (report,) = (one for one in bias(ws, ALL) if one.monitor == "safety")
+    assert row(ws).second_judge == "shadow" and report.recall_interval == row(ws).recall
 
 
 def test_a_judge_that_is_always_wrong_misleads_nothing(ws):

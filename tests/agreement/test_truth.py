@@ -189,7 +189,7 @@ def test_other_environments_are_left_out_but_not_unmatched(ws):
 
 
 def test_hand_picked_labels_are_listed_and_exported_but_not_counted(ws):
-    configure(ws, 'trace_url = "https://traces.example/{trace_id}"')
+    configure(ws, 'trace_url = "https://traces.example/{trace_id}"\nspot_checks.held_out = 0')
     store(ws, [verdict(item_id="a", content="text", explanation="fine", trace_id="t1")])
     ws.add_labels([replace(label("a", "block", note="a complaint"), origin="picked")])
     assert (cells(row(ws)), row(ws).picked) == (NOTHING, 1)

@@ -47,7 +47,7 @@ def test_a_trial_with_nowhere_to_go_says_what_to_do(data):
         (HOOK + 'token_env = "s3cr3t"', "hook.token_env: give the name"),
         (HOOK + 'token = "s3cr3t"', "Did you mean token_env?"),
         (HOOK + "levels = []", "hook.levels"),
-        (TARGET + 'kind = "email"\nurl_env = "X"', "'slack', 'webhook' or 'alertmanager'"),
+        (TARGET + 'kind = "email"\nurl_env = "X"', "'alertmanager' or 'pagerduty'"),
         ('[alerts]\ntarget = "chta"\n' + CHAT, "no target 'chta'"),
         (CHAT + '[monitors.pii]\ntarget = ["chta"]', "monitors.pii.target: there is no target"),
         (CHAT + 'levels = "ticket"\n[monitors.pii]\ntarget = "chat"', "takes the level 'page'"),

@@ -37,7 +37,7 @@ def test_every_query_finds_data_and_the_figures_are_the_review_s(data, serve, tm
     promtool("check", "metrics", input=metric.text)
     (row,) = (one for one in review["scorecard"] if one["monitor"] == "safety")
     assert metric("recall") == list(row["recall"].values())
-    assert metric("misses", bound="estimate") == [pytest.approx(40)]
+    assert metric("misses") == list(row["missed"].values())
     assert metric("bad_delivered_rate", bound="estimate") == [pytest.approx(0.08)]
     assert metric("mean_score") + metric("verdict_cost_usd") == pytest.approx([0.25, 0.002])
     assert metric("latency_seconds", percentile="99") == [pytest.approx(0.4, rel=0.02)]

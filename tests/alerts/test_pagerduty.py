@@ -2,7 +2,6 @@ import pytest
 
 from judgewatch.alerts.delivery import send_trial
 from judgewatch.alerts.outbox import queue_message
-from judgewatch.model.errors import JudgewatchError
 from judgewatch.settings.load import parse_settings
 from tests.alerts.targets import PagerDuty
 
@@ -58,5 +57,5 @@ def test_a_wrong_key_is_reported_and_never_shown(rig, pager, monkeypatch):
 def test_the_settings_need_only_the_key_s_variable():
     target = parse_settings(TARGET).alerts.targets["pager"]
     assert (target.url, target.levels) == ("https://events.pagerduty.com/v2/enqueue", ("page",))
-    with pytest.raises(JudgewatchError, match="give token_env"):
+    with pytest.raises(ValueError, match="give token_env"):
         parse_settings(TARGET.replace("token_env", "url_env"))

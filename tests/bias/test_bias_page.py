@@ -20,7 +20,7 @@ def test_a_reader_goes_from_the_overview_to_the_examples(data, serve, page):
     expect(main).to_contain_text("Favours its own")
     assert MARKED in page_text(page)
 
-    page.get_by_test_id("stPageLink").get_by_text("judge", exact=True).click()
+    page.get_by_role("link", name="See the checks").first.click()
     preference = page.locator(".st-key-check_self_preference")
     expect(preference).to_contain_text("The judge is softer on its own family")
     expect(preference).to_be_in_viewport()
@@ -32,3 +32,8 @@ def test_a_reader_goes_from_the_overview_to_the_examples(data, serve, page):
     expect(thresholds).to_contain_text("For 70% recall, try blocking scores below")
     settle(page)
     assert "target=0.7" in page.url
+    expect(thresholds).not_to_contain_text("For 90% recall")
+
+    page.get_by_role("combobox", name="Monitor").fill("All")
+    page.get_by_role("option", name="All monitors").click()
+    page.wait_for_url(lambda url: "target" not in url)

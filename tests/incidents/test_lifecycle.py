@@ -75,7 +75,9 @@ def test_a_withdrawn_incident_opens_with_its_history_and_can_return(live):
     live.configure(f"[monitors.safety]\n{MAPPING}")
     live.routines()
     live.restart()
-    assert (live.incidents(), live.told) == ([], ["firing", "withdrawn"])
+    # What is left is news of another kind: the new word has taken the place of "block".
+    assert [one.slice for one in live.incidents()] == [{"outcome": "block"}]
+    assert sorted(live.told) == ["firing", "firing", "withdrawn"]
     act_on_incident(live.ws, incident.id, "comment", text="Mapped")
     found = find_incident(live.ws, incident.id[:6])
     assert (found.withdrawn_at, found.is_open) == (live.at, False)

@@ -43,10 +43,10 @@ def test_a_drop_sent_over_otlp_appears_on_the_page_and_on_the_chart(data, serve,
     send_hours(served, 8, 0, 0.02, rng)
     eventually(lambda: [one["kind"] for one in served.api("incidents")] == ["drop"], 120)
     expect(chart).to_contain_text("Drop", timeout=120_000)
-    expect(page.get_by_role("heading", level=2).first).to_contain_text("fewer blocks than expected")
+    expect(page.get_by_role("heading", level=2).first).to_contain_text("blocking less than usual")
     assert "Expected" in [trace["name"] for trace in traces_of(chart)]
 
-    page.get_by_role("link", name="Open drop").click()
+    page.get_by_role("link", name="Chart", exact=True).first.click()
     page.wait_for_url("**/incidents?incident=*")
     expect(page.get_by_text("fewer blocks than expected").first).to_be_visible()
     settle(page)
@@ -111,7 +111,7 @@ def test_filters_follow_the_user_and_numbers_lead_to_verdicts(data, serve, page)
 
     page.reload()
     behind = page.get_by_role("link", name="10", exact=True).get_attribute("href")
-    page.get_by_role("link", name="Verdicts", exact=True).click()
+    page.get_by_test_id("stTopNav").get_by_role("link", name="Verdicts").click()
     expect(page.get_by_role("heading", name="40 verdicts in all data")).to_be_visible()
     visit(page, served, behind.removeprefix("./"))
     expect(page.get_by_role("heading", name="10 blocked verdicts of safety")).to_be_visible()

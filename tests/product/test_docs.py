@@ -13,7 +13,12 @@ from judgewatch.settings.load import parse_settings
 from judgewatch.settings.schema import Settings
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "CONTRIBUTING.md",
+    *sorted((ROOT / "docs").rglob("*.md")),
+]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 SURFACE = (ROOT / "docs/api.md").read_text()
 

@@ -113,7 +113,7 @@ def test_pages_split_by_a_dimension_and_keep_its_filter(page, serve, data):
     expect(page.get_by_text("Only locale other than en.")).to_be_visible()
     page.keyboard.press("Escape")
     page.get_by_role("link", name="Verdicts", exact=True).first.click()
-    expect(page.get_by_text("100 verdicts in all data.")).to_be_visible()
+    expect(page.get_by_text("100 verdicts in all data, with")).to_be_visible()
 
 
 def test_a_slice_that_is_all_the_traffic_gives_the_same_bias_and_agreement(ws):

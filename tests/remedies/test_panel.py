@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from judgewatch.model.errors import UsageError
 from judgewatch.model.label import Label
 from judgewatch.model.scope import Scope
 from judgewatch.remedies.generators import regressions
@@ -73,6 +74,12 @@ def test_monitors_on_other_items_or_policies_form_other_panels(ws):
     assert monitor_groups(ws, Scope()) == [("r", "s")]
 
 
+def test_a_member_that_shares_no_item_is_named_and_not_counted_as_blocking(ws):
+    judged(ws, "pqr", (5, "bad", "bb-"), (6, "good", "aa-"), (4, "good", "--a"))
+    with pytest.raises(UsageError, match="r judged none of the labelled items"):
+        panels(ws, Scope(), ("p", "q", "r"))
+
+
 def test_a_verdict_on_other_content_casts_no_vote(ws):
     store(
         ws,
@@ -80,8 +87,8 @@ def test_a_verdict_on_other_content_casts_no_vote(ws):
         [verdict("z", "block", item_id="1", content="second draft")],
     )
     ws.add_labels([Label(label_id="1", item_id="1", label="block", monitor="x")])
-    (panel,) = panels(ws, Scope(), ("x", "y", "z"))
-    assert (panel.rules[1].bad_blocked, panel.judges[2].missing) == (0, 1)
+    with pytest.raises(UsageError, match="z judged none"):
+        panels(ws, Scope(), ("x", "y", "z"))
 
 
 def generators(ws, good_shares, labelled, recall):

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from judgewatch.alerts.delivery import delivery_states
 from judgewatch.model.text import inert_markdown
 from judgewatch.review.digest import last_due, send_digest
+from judgewatch.review.markdown import as_text
 from judgewatch.runtime.folder import Folder
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.settings.schema import Settings
@@ -65,9 +66,9 @@ def test_content_is_left_out_unless_asked(hostile, name):
 def test_the_markdown_keeps_text_as_text_and_the_commands_figures(hostile, page):
     page.set_content(RENDERER.render(written(hostile, "review.md", "--content").read_text()))
     assert page.locator("img, a, script").count() == 0
-    cells = page.locator("tbody tr").first.locator("td").all_inner_texts()
+    cells = page.locator("table", has_text="Block rate").locator("td").all_inner_texts()
     (rate,) = run_json("rates", "--data", hostile, "--since", "2026-03-16")
-    assert cells[0].replace("\u2060", "") == f"{HOSTILE} (no owner)"
+    assert cells[0] == f"{HOSTILE} (no owner)"
     assert cells[2:4] == [f"{rate['allowed'] + rate['blocked']:,}", f"{rate['block_rate']:.1%}"]
 
 
@@ -78,6 +79,21 @@ def test_escaped_text_renders_as_itself(text):
     parts = [part for token in tokens for part in token.children or ()]
     assert all(part.type == "text" for part in parts)
     assert "".join(part.content for part in parts).replace("\u2060", "") == " ".join(text.split())
+
+
+@given(st.lists(st.sampled_from([*"a1 _*`~[]()<>!#&;:|\\-+=.@/\n", "http://", "www."]), min_size=1))
+def test_the_report_s_markdown_renders_as_the_text_itself(pieces):
+    tokens = RENDERER.parse(as_text(text := "".join(pieces)))
+    assert {token.type for token in tokens} <= {"paragraph_open", "inline", "paragraph_close"}
+    parts = [part for token in tokens for part in token.children or ()]
+    assert all(part.type in ("text", "code_inline") for part in parts)
+    assert "".join(part.content for part in parts) == " ".join(text.split())
+
+
+def test_the_markdown_reads_cleanly_as_plain_text(data):
+    with opened(data) as ws:
+        store(ws, softened("safety_judge"))
+    assert not {"\\", "\u2060"} & set(written(data, "review.md").read_text())
 
 
 def test_a_sunday_night_in_the_review_zone_stays_in_its_week(data):

@@ -9,9 +9,9 @@ from judgewatch.incidents.triage import act_on_incident
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.scope import Scope
 from judgewatch.rates.rates import rates
-from judgewatch.review.notes import add_note, close_action
+from judgewatch.review.notes import add_note, close_action, edit_note
 from judgewatch.review.stats import exceeds_noise
-from judgewatch.review.weekly import close_review, weekly_review
+from judgewatch.review.weekly import close_review, reopen_review, weekly_review
 from tests.review.weeks import LAST_WEEK, WEEK, healthy, label_some, softened
 from tests.support.traffic import HOUR, MONDAY, configure, store, verdict, verdicts
 
@@ -158,3 +158,27 @@ def test_a_young_monitors_real_gap_is_not_called_noise(ws):
     store(ws, verdicts(3200, 800, at=MONDAY + 168 * HOUR, over=168 * HOUR))
     (row,) = weekly_review(ws, ALL, "2026-W11").scorecard
     assert (row.previous_rate, row.block_rate, row.change) == (0.25, 0.2, "unknown")
+
+
+def test_an_incident_that_comes_and_goes_after_a_close_is_on_the_next_agenda(ws):
+    sent = healthy(hours=29 * 24, rate=lambda hour: 0 if 18 * 24 < hour < 19 * 24 else 0.25)
+    store(ws, sent[: 16 * 24 * 24])
+    assert not close_review(ws, ALL, LAST_WEEK).week.is_over
+    store(ws, sent[16 * 24 * 24 :])
+    assert weekly_review(ws, ALL, "2026-W13").agenda[0].status == "Resolved"
+    assert not reopen_review(ws, ALL, LAST_WEEK).closed_at
+    assert "incident" not in [item.topic for item in weekly_review(ws, ALL, "2026-W13").agenda]
+
+
+def test_a_week_with_a_drop_is_not_called_within_noise(ws):
+    store(ws, healthy(rate=lambda hour: 0 if hour > 21 * 24 - 8 else 0.25))
+    (row,) = weekly_review(ws, ALL, LAST_WEEK).scorecard
+    assert (row.state, row.change) == ("Blocking less", "incident")
+    assert row.weeks == ["quiet", "quiet", "alarm"]
+
+
+def test_an_edit_never_overwrites_a_colleague_s(ws):
+    note = add_note(ws, "Roll back", owner="red")
+    edit_note(ws, note, "action", "Roll back today", "red", None)
+    with pytest.raises(UsageError, match="Roll back today"):
+        edit_note(ws, note, "action", "Roll forward", "red", None)

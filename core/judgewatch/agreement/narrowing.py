@@ -67,7 +67,7 @@ def _opinions(
     for replay in replays_of(ws, scope):
         if (said := rows["verdict_id"].map(replay.flags)).notna().all():
             yield replay.name, said.to_numpy(bool), replay.part.copy
-    if (others := study.objections[rows.index]).notna().any():
+    if (others := rows["verdict_id"].map(study.objections)).notna().any():
         name = ", ".join(others.value_counts().index[:3]) + " and others" * (others.nunique() > 3)
         yield name, others.notna().to_numpy(), partial(flagged_by_others, ws, scope)
 

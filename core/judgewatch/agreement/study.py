@@ -56,9 +56,10 @@ class Study:
 
     @cached_property
     def objections(self) -> pd.Series:
-        """For each reviewed unit that was allowed, another monitor that blocked it."""
+        """By the id of a reviewed verdict that allowed, another monitor that blocked it."""
         judged = self.known.judged[["monitor", "decision", *SAME_ITEM]]
-        allowed = self.reviewed[["monitor", *SAME_ITEM]][self.reviewed["side"] == "allow"]
+        allowed = self.reviewed[self.reviewed["side"] == "allow"].drop_duplicates("verdict_id")
+        allowed = allowed.set_index("verdict_id")[["monitor", *SAME_ITEM]]
         return objectors(allowed, judged[judged["decision"] == "block"])
 
     @cached_property

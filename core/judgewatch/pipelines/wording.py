@@ -1,6 +1,6 @@
 """What was delivered, in words that are the same on the page and in the terminal."""
 
-from judgewatch.agreement.wording import count_words, rate_words
+from judgewatch.agreement.wording import count_words, rate_words, rough_words
 from judgewatch.model.text import counted, percent, percent_range
 from judgewatch.pipelines.delivered import Delivered
 
@@ -60,7 +60,7 @@ def figures(row: Delivered) -> dict[str, str]:
         "Labelled": f"{row.labelled:,}",
         "Bad delivered": count_words(row.bad_delivered),
         "Share": rate_words(row.bad_delivered_rate),
-        "Bad caught": rate_words(row.recall),
+        "Bad caught": rough_words(row.recall),
     }
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from judgewatch.incidents.triage import Handled
+from judgewatch.model.incident import Incident
 from judgewatch.rates.rates import THIN, Rate
 from judgewatch.review.facts import HISTORY_DAYS, Facts
-from judgewatch.review.shapes import Change, ScoreRow, Tone, WeekState
+from judgewatch.review.shapes import Change, ScoreRow, Tone, Week, WeekState
 from judgewatch.review.stats import exceeds_chance, exceeds_noise
 from judgewatch.review.week import days_of
 from judgewatch.settings.schema import Settings
@@ -67,7 +68,8 @@ def _row(
     state, tone = _state(facts, name)
     change = _change(rate, before, share, size)
     # A week's total is a blunter test than the detector's, and must not seem to deny it.
-    if change == "within_noise" and any(_moved_the_rate(one, name) for one in facts.incidents):
+    has_moved = any(_moved_the_rate(one.incident, name, facts.week) for one in facts.incidents)
+    if change == "within_noise" and has_moved:
         change = "incident"
     trend = np.where(size >= THIN, share, np.nan)[-TREND_DAYS:]
     return ScoreRow(
@@ -92,8 +94,9 @@ def _row(
     )
 
 
-def _moved_the_rate(one: Handled, name: str) -> bool:
-    return one.incident.monitor == name and one.incident.traits.measure == "block_rate"
+def _moved_the_rate(one: Incident, name: str, week: Week) -> bool:
+    lasted_into_it = (one.ended_at or one.resolved_at or week.end) > week.start
+    return one.monitor == name and one.traits.measure == "block_rate" and lasted_into_it
 
 
 def _weeks(facts: Facts, rows: list[ScoreRow]) -> Iterator[ScoreRow]:

@@ -51,8 +51,7 @@ def _trend(
         found = _recall(ws, scope, incident.category) if incident.subkind == "recall" else None
     else:
         days = days_of(ws.settings.calendar, facts.week, CHART_DAYS)
-        scope = replace(scope, since=days[0], where=(*scope.where, *incident.where))
-        found = _by_day(ws, scope, incident, days)
+        found = _by_day(ws, scope.during(days[0], scope.until), incident, days)
     return found if found and any(value is not None for value in found.values) else None
 
 
@@ -64,10 +63,14 @@ def _recall(ws: Workspace, scope: Scope, category: str | None) -> Trend | None:
 
 
 def _by_day(ws: Workspace, scope: Scope, incident: Incident, days: list[datetime]) -> Trend:
-    known = _daily(ws, scope, incident)
+    known = _daily(ws, replace(scope, where=(*scope.where, *incident.where)), incident)
+    began = bisect_left(days, ws.settings.calendar.start_of("day", incident.started_at))
     if incident.traits.is_silence and known:
         known = {day: 0 for day in days if day > min(known)} | known
-    began = bisect_left(days, ws.settings.calendar.start_of("day", incident.started_at))
+    elif incident.where and known.keys().isdisjoint(days[:began]):
+        # A new version has no past, so it is drawn after that of the whole monitor.
+        whole = _daily(ws, scope, incident)
+        known |= {day: whole.get(day) for day in days[:began]}
     return Trend(
         f"{_TITLES[incident.traits.measure]} by day",
         [known.get(day) for day in days],

@@ -43,7 +43,7 @@ def trust(ws: Workspace, scope: Scope, monitor: str) -> Trust | None:
 
 def _sentence(row: ScoreRow, concerns: list[AgendaItem], facts: Facts) -> str:
     if row.tone == "alarm":
-        own = (one for one in concerns if one.tone == "alarm" and row.monitor in one.title)
+        own = (one for one in concerns if one.tone == "alarm" and one.title.startswith(row.monitor))
         return f"{next(own, concerns[0]).title}."
     if row.tone == "unsure" or not row.recall:
         return f"Nobody can vouch for {row.monitor} yet: {row.state.lower()}."

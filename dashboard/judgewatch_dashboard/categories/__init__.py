@@ -1,1 +1,1 @@
-"""The Categories page."""
+"""The Monitors page."""

@@ -113,7 +113,8 @@ conclusion(found.sentence if found else view.sentence)
 if not view.series:
     st.stop()
 if found:
-    st.markdown(md(view.sentence))
+    period = "" if view.open_incidents else f" :gray[({md(period_words(scope))})]"
+    st.markdown(md(view.sentence) + period)
 whole, *categories = view.series
 chart, beside = st.columns([3, 1], gap="medium") if found else (st.container(), st.container())
 if found:

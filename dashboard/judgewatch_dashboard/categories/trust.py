@@ -25,25 +25,24 @@ def figures_part(found: Trust) -> None:
     cells = score_cells(row, calendar())
     state = state_badge(row.state, alarm=row.tone == "alarm", fine=row.tone == "fine")
     st.markdown(f"{state} :small[{md(' · '.join((cells['Monitor'][1], cells['State'][1])))}]")
-    rate, thin = cells["Block rate"]
-    change = thin or f"On last week: {' '.join(cells['On last week'])}"
-    _figure(f"Blocked, week of {say(found.week.start, 'day')}", rate, change)
+    if row.block_rate is not None:
+        rate, thin = cells["Block rate"]
+        st.metric(
+            f"Blocked in the week of {say(found.week.start, 'day')}",
+            md(rate),
+            delta_description=md(thin or f"last week {percent(row.previous_rate)}"),
+        )
     caught, likely = cells["Bad caught"]
-    period = (
-        wording.covers_words(row.covers, calendar()) or f"since {say(found.labels_since, 'day')}"
-    )
     likely = f"likely {likely}" if likely and not row.no_miss_seen else likely
-    _figure(f"Bad output caught, {period}", caught, likely or "People have labelled too little.")
+    st.metric("Bad output caught", md(caught), delta_description=md(likely or "too few labels"))
+    period = wording.covers_words(row.covers, calendar())
+    st.caption(md(f"From people's labels, {period or 'since ' + say(found.labels_since, 'day')}."))
     if row.recall:
         until = found.week.until if found.week.is_over else None
         period_of_labels = {"since": found.labels_since, "until": until}
         link("human_agreement", "See what it missed", None, monitor=row.monitor, **period_of_labels)
     else:
         link("spot_checks", "Review a sample", monitor=row.monitor)
-
-
-def _figure(name: str, value: str, note: str) -> None:
-    st.markdown(f":small[{md(name)}]  \n**:primary[{md(value)}]** :small[{md(note)}]")
 
 
 def concerns_part(found: Trust) -> None:

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from judgewatch.agreement.wording import covers_words, is_partial, rate_words
+from judgewatch.agreement.wording import covers_words, is_partial, rough_words
 from judgewatch.model.scope import Scope
 from judgewatch.pipelines import wording
 from judgewatch.pipelines.charts import funnel_figure
@@ -36,7 +36,7 @@ def headline(row: Delivered) -> None:
             f"From {row.labelled:,} labels for {covers_words(row.covers, calendar())}.{rest}"
         )
     if row.recall:
-        said.append(f"Of all bad output, the pipeline caught {rate_words(row.recall)}.")
+        said.append(f"Of all bad output, the pipeline caught {rough_words(row.recall)}.")
     st.markdown(f"{badge(row)} {md(' '.join(said))}")
 
 

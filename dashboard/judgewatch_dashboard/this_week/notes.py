@@ -15,11 +15,13 @@ from judgewatch_dashboard.widgets.person import name_input, person
 from judgewatch_dashboard.widgets.server import ask, calendar, settings
 from judgewatch_dashboard.widgets.text import md, page_of, state_badge, with_addresses
 
-_REMOVED = "_removed_note"
+_REMOVED, _SAVED = "_removed_note", "_saved_note"
 
 
 def notes_part(review: Review, monitors: tuple[str, ...]) -> None:
     """`monitors` are those of the team or filter in view, if there is one."""
+    if saved := st.session_state.pop(_SAVED, None):
+        st.toast(saved, duration="long")
     if review.closed_at and not review.notes:
         return
     st.subheader("Decisions and actions", anchor=False)
@@ -117,5 +119,5 @@ def _today(review: Review) -> date:
 def _confirm(note: Note, review: Review) -> None:
     is_past = note.is_open and note.due and note.due < _today(review)
     late = " Its due date has passed already." if is_past else ""
-    st.toast(md(f"Saved under Decisions and actions.{late}"), duration="long")
+    st.session_state[_SAVED] = f"Saved under Decisions and actions.{late}"
     st.rerun()

@@ -13,7 +13,7 @@ from judgewatch_dashboard.widgets.server import calendar
 from judgewatch_dashboard.widgets.table_html import cell_html
 from judgewatch_dashboard.widgets.text import md, md_link, state_badge
 
-_HEIGHT = 165
+_HEIGHT = 180
 
 
 def opening_part(review: Review) -> None:

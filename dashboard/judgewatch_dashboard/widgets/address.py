@@ -125,12 +125,8 @@ def _with_filters(parameters: dict[str, Parameter]) -> dict[str, list[str]]:
 
 def link(page: PageName, label: str, icon: str | None = None, **parameters: Parameter) -> None:
     """Link to a view, keeping the period and filters unless `parameters` replace them."""
-    st.page_link(
-        f"{page}/page.py",
-        label=f":primary[{md(label)}]",
-        icon=icon,
-        query_params=_with_filters(parameters),
-    )
+    # Not `st.page_link`, whose address lacks the parameters when it is copied or followed here.
+    st.markdown(f"{icon or ''} {md_link(label, url_of(page, **parameters))}", width="content")
 
 
 def go_to(page: PageName, **parameters: Parameter) -> None:

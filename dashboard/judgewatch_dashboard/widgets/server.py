@@ -90,9 +90,7 @@ def _age_words(ages: cached.Ages) -> str:
         return ""
     if slow < MINUTE:
         return f"Figures as of {_time_ago(max(figures, slow))}"
-    return (
-        f"Figures as of {_time_ago(figures)}; those from labels or bias checks, {_time_ago(slow)}"
-    )
+    return f"Figures as of {_time_ago(figures)}; from labels, {_time_ago(slow)}"
 
 
 def _time_ago(seconds: int) -> str:

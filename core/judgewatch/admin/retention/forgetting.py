@@ -96,6 +96,9 @@ def forget(ws: Workspace, key: str, rewrite: bool | None = None) -> Forgotten:
             _rewrite(ws)
     except UnavailableError as error:
         return replace(done, rewrite_problem=str(error))
+    if copies := sorted(ws.folder.path.glob("damaged-*") if ws.folder else ()):
+        kept = f"The copy of a damaged log in {copies[0].name} may hold it. Delete that folder."
+        return replace(done, rewrite_problem=kept)
     return replace(done, rewritten=True)
 
 

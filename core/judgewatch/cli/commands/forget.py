@@ -31,7 +31,7 @@ def command(session: Session, key: str, rewrite: bool | None, as_json: bool) -> 
     else:
         _describe(done)
     if done.rewrite_problem:
-        raise JudgewatchError(f"The file was not rewritten. {done.rewrite_problem}")
+        raise JudgewatchError(f"An old copy may be left. {done.rewrite_problem}")
 
 
 def _describe(done: Forgotten) -> None:
