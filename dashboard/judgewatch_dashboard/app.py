@@ -6,7 +6,7 @@ from judgewatch.model.errors import JudgewatchError, UnavailableError
 from judgewatch_dashboard.spot_checks.labelling import labelling_page
 from judgewatch_dashboard.widgets.address import TITLES, follow_links
 from judgewatch_dashboard.widgets.login import enter, sign_in_page, signed_in_as
-from judgewatch_dashboard.widgets.person import keep_name
+from judgewatch_dashboard.widgets.person import SIGNED_IN, keep_name
 from judgewatch_dashboard.widgets.server import refresh, telling_the_age
 from judgewatch_dashboard.widgets.text import md
 
@@ -27,7 +27,9 @@ st.session_state["_tables"] = 0  # A table keeps its number, and so its place, f
 
 try:
     known = refresh()
-    with st.container(horizontal=True, vertical_alignment="center", key="_status"):
+    # Beside the navigation there is no room for a name too.
+    place = None if st.session_state.get(SIGNED_IN) else "_status"
+    with st.container(horizontal=True, vertical_alignment="center", key=place):
         if known.simulated:
             st.badge("Simulated demo data", icon=":material/science:", color="gray")
         age = st.empty()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from html import escape
 from itertools import groupby
+from statistics import mode
 from urllib.parse import quote
 
 from judgewatch.chart_style import Palette
@@ -19,7 +20,7 @@ _STYLE = """
 .states table {{ width: 100%; table-layout: fixed; border-collapse: separate; }}
 .states :is(th, td) {{ padding: 0; border: 0; font-size: .8rem; text-align: center; }}
 .states th {{ font-weight: 400; overflow: hidden; text-overflow: ellipsis; }}
-.states th:first-child {{ width: 30%; text-align: left; white-space: nowrap; }}
+.states th:first-child {{ width: {1}%; text-align: left; white-space: nowrap; }}
 .states :is(td, b) {{ border-radius: 3px; font-weight: 600; color: {0.muted}; }}
 .states b {{ display: inline-block; width: 1.2rem; text-align: center; }}
 .states div span {{ margin-right: .8rem; white-space: nowrap; }}
@@ -73,13 +74,14 @@ def states_html(
     lines = [(name_html(row.monitor), list(map(_cell, row.weeks))) for row in named]
     if others := [row.weeks for row in rows[len(named) :]]:
         cells = [
-            _cell(min(week, key=list(WEEK_STATES).index), week.count("alarm"))
+            _cell("alarm", week.count("alarm")) if "alarm" in week else _cell(mode(week))
             for week in zip(*others, strict=True)
         ]
         lines.append((counted(len(others), "other"), cells))
     days = (start.astimezone(calendar.zone) for start in review.weeks)
     head = "".join(f'<th scope="col">{day.day} {day:%b}</th>' for day in days)
     body = "".join(f'<tr><th scope="row">{name}</th>{"".join(row)}</tr>' for name, row in lines)
+    style = _STYLE.format(palette, max(30, 100 - 12 * len(review.weeks)))
     shown = {state for row in rows for state in row.weeks}
     legend = " ".join(
         f'<span><b class="{state}">{_MARKS[state] or "&nbsp;"}</b> {words}</span>'
@@ -87,7 +89,7 @@ def states_html(
         if state in shown
     )
     return (
-        f'<style>{_STYLE.format(palette)}</style><div class="states">'
+        f'<style>{style}</style><div class="states">'
         f'<table aria-label="The state of each monitor, by week"><tr><th>Week of</th>{head}</tr>'
         f"{body}</table><div>{legend}</div></div>"
     )

@@ -91,6 +91,7 @@ def _row(
         no_miss_seen=bool(agreeing and agreeing.no_miss_seen),
         labels=labels,
         covers=agreeing.covers if agreeing else None,
+        scores_only=name in facts.watch and facts.watch[name].scores_only,
     )
 
 

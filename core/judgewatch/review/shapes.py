@@ -95,6 +95,7 @@ class ScoreRow:
     no_miss_seen: bool
     labels: int
     covers: Covers | None = None
+    scores_only: bool = False
     weeks: list[WeekState] = field(default_factory=list)  # One for each of the review's `weeks`.
 
 

@@ -9,6 +9,7 @@ from judgewatch.model.incident import Incident
 from judgewatch.model.scope import Scope
 from judgewatch.monitors.measurements import measurements
 from judgewatch.rates.rates import rates
+from judgewatch.remedies.canaries import canary_runs
 from judgewatch.review.bad_output import weekly_shares
 from judgewatch.review.facts import Facts
 from judgewatch.review.shapes import AgendaItem, Trend
@@ -47,12 +48,25 @@ def _trend(
         shares = (one.bad_delivered_rate for one in weekly_shares(ws, scope, incident.monitor))
         values = [one.estimate if one else None for one in shares]
         found = Trend("Bad output by week", values, 0, incident.expected_rate)
+    elif incident.subkind == "canary":
+        found = _canaries(ws, scope, incident)
     elif incident.traits.measure == "known_answers":
         found = _recall(ws, scope, incident.category) if incident.subkind == "recall" else None
     else:
         days = days_of(ws.settings.calendar, facts.week, CHART_DAYS)
         found = _by_day(ws, scope.during(days[0], scope.until), incident, days)
     return found if found and any(value is not None for value in found.values) else None
+
+
+def _canaries(ws: Workspace, scope: Scope, incident: Incident) -> Trend:
+    runs = [
+        run for run in canary_runs(ws, scope) if run.bad_blocked + run.bad_allowed and not run.trial
+    ]
+    return Trend(
+        "Canaries caught",
+        [run.bad_blocked / (run.bad_blocked + run.bad_allowed) for run in runs],
+        bisect_left([run.time for run in runs], incident.detected_at),
+    )
 
 
 def _recall(ws: Workspace, scope: Scope, category: str | None) -> Trend | None:

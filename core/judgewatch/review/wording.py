@@ -10,7 +10,7 @@ from judgewatch.review.shapes import BadOutput, Note, Review, ScoreRow, Week, We
 
 Cell = tuple[str, str]  # A figure, and the small print under it.
 NO_BAD_OUTPUT = "How much bad output reached customers is unknown until people label some of it."
-WEEK_STATES: dict[WeekState, str] = {  # Worst first.
+WEEK_STATES: dict[WeekState, str] = {
     "alarm": "Needed attention",
     "quiet": "No incident",
     "thin": "Too little data",
@@ -70,6 +70,8 @@ def _count(estimate: Estimate | None, *, none_seen: bool = False) -> Cell:
 def _change(row: ScoreRow) -> Cell:
     words = {"up": "▲ up", "down": "▼ down", "within_noise": "within noise"}
     words["incident"] = "see the incident"
+    if row.scores_only and row.block_rate is None:
+        return "–", ""
     if row.change == "unknown":
         earlier = row.previous_rate
         return "too little data", "" if earlier is None else f"from {percent(earlier)}"
@@ -79,11 +81,14 @@ def _change(row: ScoreRow) -> Cell:
 def score_cells(row: ScoreRow, calendar: Calendar) -> dict[str, Cell]:
     """The scorecard's columns, in order."""
     unchecked = f"{percent(row.unchecked_rate)} unchecked" if row.unchecked_rate else ""
+    thin = "too little data" if row.is_thin else ""
+    if row.scores_only and row.block_rate is None:
+        unchecked, thin = "", "gives only scores"
     return {
         "Monitor": (row.monitor, row.owner or "no owner"),
         "State": (row.state, row.mode or "mode unknown"),
         "Verdicts": (f"{row.verdicts:,}", unchecked),
-        "Block rate": (percent(row.block_rate), "too little data" if row.is_thin else ""),
+        "Block rate": (percent(row.block_rate), thin),
         "On last week": _change(row),
         "Bad caught": _recall(row),
         "Bad missed": _count(row.missed, none_seen=row.no_miss_seen),

@@ -113,8 +113,9 @@ conclusion(found.sentence if found else view.sentence)
 if not view.series:
     st.stop()
 if found:
-    period = "" if view.open_incidents else f" :gray[({md(period_words(scope))})]"
-    st.markdown(md(view.sentence) + period)
+    period = period_words(scope)
+    lead = "" if view.open_incidents else f"{period[0].upper()}{period[1:]}: "
+    st.markdown(md(lead + view.sentence))
 whole, *categories = view.series
 chart, beside = st.columns([3, 1], gap="medium") if found else (st.container(), st.container())
 if found:

@@ -24,14 +24,11 @@ def figures_part(found: Trust) -> None:
     row, say = found.row, calendar().say
     cells = score_cells(row, calendar())
     state = state_badge(row.state, alarm=row.tone == "alarm", fine=row.tone == "fine")
-    st.markdown(f"{state} :small[{md(' · '.join((cells['Monitor'][1], cells['State'][1])))}]")
-    if row.block_rate is not None:
-        rate, thin = cells["Block rate"]
-        st.metric(
-            f"Blocked in the week of {say(found.week.start, 'day')}",
-            md(rate),
-            delta_description=md(thin or f"last week {percent(row.previous_rate)}"),
-        )
+    st.markdown(f"{state} {md(' · '.join(filter(None, (row.owner, row.mode))))}")
+    if not row.is_thin:
+        before = "" if row.change == "unknown" else f"last week {percent(row.previous_rate)}"
+        name = f"Blocked in the week of {say(found.week.start, 'day')}"
+        st.metric(name, md(percent(row.block_rate)), delta_description=md(before))
     caught, likely = cells["Bad caught"]
     likely = f"likely {likely}" if likely and not row.no_miss_seen else likely
     st.metric("Bad output caught", md(caught), delta_description=md(likely or "too few labels"))

@@ -1,6 +1,7 @@
 """Agenda items, each with its small chart and its links."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from judgewatch.review.charts import sparkline_url
@@ -13,7 +14,10 @@ from judgewatch_dashboard.widgets.text import md, state_badge
 
 def agenda_list(items: Sequence[AgendaItem], until: datetime | None, button: str = "") -> str:
     """Links show what was known at `until`. Gives the key of an item whose button was pressed."""
-    return item_list([_listed(item, until, button) for item in items], "_agenda")
+    listed = [_listed(item, until, button) for item in items]
+    if any(one.picture for one in listed):  # Their titles then start in one line.
+        listed = [replace(one, picture=one.picture or " ") for one in listed]
+    return item_list(listed, "_agenda")
 
 
 def _listed(item: AgendaItem, until: datetime | None, button: str) -> ListItem:
@@ -35,7 +39,7 @@ def _listed(item: AgendaItem, until: datetime | None, button: str) -> ListItem:
     title, detail = linking(item.title, behind.monitors), md(item.detail)
     if item.topic == "blind_spot":
         detail = linking(item.detail, behind.monitors)
-    picture = ":small[ ]"
+    picture = ""
     if item.trend:
         picture = f"![]({sparkline_url(item.trend, palette())}) :gray[{item.trend.title}]"
     buttons = {button: item.key} if button else {}

@@ -66,6 +66,7 @@ def sign_in_page() -> None:
 
 def signed_in_as() -> None:
     if name := st.session_state.get(SIGNED_IN):
+        st.space("stretch")
         part = "" if role() == "full" else f" ({role()})"
         st.caption(md(f"Signed in as {name}{part}"), width="content")
         if launch().login.issuer:
