@@ -12,6 +12,7 @@ from tests.support.traffic import opened, store, verdict, verdicts
 
 PAGES = {
     "": "policy-judge",
+    "delivered": "support-replies delivered",
     "categories": "policy-judge",
     "incidents": "medical-advice",
     "human_agreement": "toxicity-guard",

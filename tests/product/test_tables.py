@@ -1,5 +1,6 @@
 """A table's cells are Markdown, in which users' text must stay text."""
 
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 from hypothesis import example, given
@@ -8,8 +9,9 @@ from hypothesis import strategies as st
 from judgewatch.chart_style import LIGHT
 from judgewatch.model.text import figures_in_order
 from judgewatch.review.charts import rate_sparkline_url
+from judgewatch_dashboard.widgets.address import linking
 from judgewatch_dashboard.widgets.table_html import cell_html, table_html
-from judgewatch_dashboard.widgets.text import md, md_link, state_badge
+from judgewatch_dashboard.widgets.text import md, md_link, state_badge, with_addresses
 
 SYNTAX = [*"\\`*_[]()<>!&#:|\"' \n", "a", "1", ":red-badge[", ":small[", "<img src=x>", "&amp;"]
 
@@ -52,3 +54,13 @@ def test_cells_go_under_their_own_heading_and_the_table_is_named():
     assert table.get("aria-label") == 'Rates of "<a>"'
     found = [[words(cell) for cell in row] for row in table.iter("tr")]
     assert found == [["Monitor", "Rate"], ["a", "1%"], ["b", "2%"], ["", "3%"]]
+
+
+@given(st.lists(st.sampled_from([*SYNTAX, "judge", "http://a.test/b_c "]), min_size=1).map("".join))
+def test_text_around_a_monitor_s_name_or_an_address_stays_text(text):
+    with patch("judgewatch_dashboard.widgets.address.url_of", return_value="./categories"):
+        forms = linking(text, ["judge", "*"]), with_addresses(text)
+    for markdown in forms:
+        cell = parsed(markdown)
+        assert {inner.tag for inner in cell.iter()} <= {"td", "a"}
+        assert words(cell).split() == text.split()

@@ -8,7 +8,7 @@ from judgewatch.health.summary import Counted, data_health, dimension_lines
 from judgewatch.incidents.check import detection_status
 from judgewatch.model.text import counted
 from judgewatch.store.cluster.receivers import ClusterStatus
-from judgewatch_dashboard.widgets.address import link
+from judgewatch_dashboard.widgets.address import link, monitor_link
 from judgewatch_dashboard.widgets.server import (
     ask,
     calendar,
@@ -102,7 +102,7 @@ if health.undecided:
     st.caption("They are in no rate until they are mapped. A mapping also corrects the past.")
 for group in page_of(health.undecided, 6, "undecided"):
     with st.container(border=True):
-        st.markdown(f"**{md(group.monitor)}**: {md(group.reason)}")
+        st.markdown(f"**{monitor_link(group.monitor)}**: {md(group.reason)}")
         mapping_lines(group.settings_lines)
         words = f"See the {counted(group.count, 'verdict')}"
         link("verdicts", words, monitor=group.monitor, decision="undecided", environment="all")

@@ -10,7 +10,7 @@ from judgewatch.pipelines.delivered import Delivered, delivered
 from judgewatch.pipelines.membership import pipelines
 from judgewatch.rates.slices import slice_choices
 from judgewatch.themes.findings import miss_themes
-from judgewatch_dashboard.widgets.address import choice, link, monitor_link
+from judgewatch_dashboard.widgets.address import choice, link, linked_conclusion, monitor_link
 from judgewatch_dashboard.widgets.bad_output import trend_part
 from judgewatch_dashboard.widgets.filters import filter_bar, period_words
 from judgewatch_dashboard.widgets.first_verdict import stop_if_empty
@@ -28,7 +28,7 @@ def badge(row: Delivered) -> str:
 
 
 def headline(row: Delivered) -> None:
-    conclusion(wording.sentence(row))
+    linked_conclusion(wording.sentence(row), row.monitors)
     said = [wording.budget_words(row) or ""]
     if row.covers:
         rest = " The rest of the period has no labels." * is_partial(row.covers)

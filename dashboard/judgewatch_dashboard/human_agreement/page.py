@@ -11,7 +11,7 @@ from judgewatch.model.scope import Scope
 from judgewatch.model.text import counted
 from judgewatch.themes.findings import miss_themes
 from judgewatch_dashboard.widgets import agreement_figures as figures
-from judgewatch_dashboard.widgets.address import choice, link, linking, url_of
+from judgewatch_dashboard.widgets.address import choice, link, linked_conclusion, url_of
 from judgewatch_dashboard.widgets.agreement_items import items_part, strays_part
 from judgewatch_dashboard.widgets.filters import filter_bar
 from judgewatch_dashboard.widgets.first_verdict import stop_if_empty
@@ -84,7 +84,7 @@ if not series:
     )
 else:
     row, whole = series[category], series[""]
-    st.header(linking(wording.sentence(row), [monitor]), anchor=False)
+    linked_conclusion(wording.sentence(row), [monitor])
     if row.covers:
         period = f"Estimates for {wording.covers_words(row.covers, calendar())}."
         rest = " The rest of the period has no labels." if wording.is_partial(row.covers) else ""

@@ -23,7 +23,13 @@ from judgewatch.monitors.rate_history import grain_for, rate_history
 from judgewatch.themes.findings import incident_themes
 from judgewatch_dashboard.incidents.actions import actions_row, history_part
 from judgewatch_dashboard.incidents.listing import badges, warn_if_stale
-from judgewatch_dashboard.widgets.address import PageName, choice, current_scope, link, linking
+from judgewatch_dashboard.widgets.address import (
+    PageName,
+    choice,
+    current_scope,
+    link,
+    linked_conclusion,
+)
 from judgewatch_dashboard.widgets.bad_output import trend_part
 from judgewatch_dashboard.widgets.measured import like_for_like_part, measured_chart
 from judgewatch_dashboard.widgets.plot import palette, plot, rate_chart
@@ -61,8 +67,8 @@ def incident_page(incident_id: str) -> None:
             link("incidents", "See it as it is now, to handle it", incident=incident.id, until=None)
         else:
             actions_row(one)
-    title = linking(headline(incident), incident.monitors)
-    st.header(f"{'Withdrawn: ' if one.withdrawn_at else ''}{title}.", anchor=False)
+    title = f"{'Withdrawn: ' if one.withdrawn_at else ''}{headline(incident)}."
+    linked_conclusion(title, incident.monitors)
     warn_if_stale(recall(detection_status))
     st.markdown(f"{badges(one)} &nbsp; **{md(incident.summary)}**")
     if one.withdrawn_at:

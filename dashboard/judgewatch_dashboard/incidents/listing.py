@@ -12,12 +12,12 @@ from judgewatch.incidents.wording import filter_note, handling_labels, headline,
 from judgewatch.model.errors import UsageError
 from judgewatch.model.text import counted
 from judgewatch_dashboard.roles import Forbidden
-from judgewatch_dashboard.widgets.address import linking, monitor_link, url_of
+from judgewatch_dashboard.widgets.address import linked_conclusion, linking, monitor_link, url_of
 from judgewatch_dashboard.widgets.filters import filter_bar
 from judgewatch_dashboard.widgets.item_list import ListItem, item_list
 from judgewatch_dashboard.widgets.person import name_input, person
 from judgewatch_dashboard.widgets.server import ask, calendar, recall, stored
-from judgewatch_dashboard.widgets.text import conclusion, md, page_of, state_badge, table
+from judgewatch_dashboard.widgets.text import md, page_of, state_badge, table
 
 _INCIDENTS_A_PAGE = 12
 _SERIES_A_PAGE = 25
@@ -38,7 +38,8 @@ def incident_list() -> None:
     with filter_bar() as scope:
         found, watches = recall(handled_incidents, scope), recall(series_watch, scope)
         status = recall(detection_status)
-    conclusion(_conclusion(found, watches, status))
+    urgent = [one.incident.monitor for one in found if one.needs_attention]
+    linked_conclusion(_conclusion(found, watches, status), urgent)
     warn_if_stale(status)
     if note := filter_note(scope):
         st.caption(md(note))

@@ -12,7 +12,7 @@ from judgewatch.bias.wording import size_text
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import percent
 from judgewatch_dashboard.judge_bias.text import with_code
-from judgewatch_dashboard.widgets.address import choice, link, linking
+from judgewatch_dashboard.widgets.address import choice, link, linked_conclusion
 from judgewatch_dashboard.widgets.plot import palette, plot
 from judgewatch_dashboard.widgets.server import calendar, recall
 from judgewatch_dashboard.widgets.text import md, state_badge, table
@@ -21,7 +21,7 @@ _TARGETS = ("0.5", "0.7", "0.8", "0.9", "0.95", "0.99")
 
 
 def monitor_bias(report: MonitorBiasReport, scope: Scope) -> None:
-    st.header(linking(summary.monitor_sentence(report), [report.monitor]), anchor=False)
+    linked_conclusion(summary.monitor_sentence(report), [report.monitor])
     if note := partial_note(report.covers, calendar()):
         st.markdown(f"**{md(note)}**")
     ranked = sorted(report.checks, key=summary.rank)

@@ -8,9 +8,8 @@ from judgewatch.bias import summary
 from judgewatch.bias.results import MonitorBiasReport
 from judgewatch.bias.wording import size_text
 from judgewatch.model.text import counted
-from judgewatch_dashboard.widgets.address import link, monitor_link, url_of
+from judgewatch_dashboard.widgets.address import link, linked_conclusion, monitor_link, url_of
 from judgewatch_dashboard.widgets.text import (
-    conclusion,
     md,
     md_link,
     page_of,
@@ -24,7 +23,8 @@ _ROWS = 25
 
 
 def bias_overview(reports: Sequence[MonitorBiasReport]) -> None:
-    conclusion(summary.overall_sentence(reports))
+    selves = [report.monitor for report in reports if summary.grades_itself(report)]
+    linked_conclusion(summary.overall_sentence(reports), selves)
     flagged = [report for report in reports if summary.raised(report)]
     for report in flagged[:_MOST_CARDS]:
         _card(report)

@@ -27,11 +27,11 @@ from judgewatch.remedies.tables import (
     rule_table,
 )
 from judgewatch_dashboard.judge_bias.text import with_code
-from judgewatch_dashboard.widgets.address import choice, link, set_parameters
+from judgewatch_dashboard.widgets.address import choice, link, monitor_link, set_parameters
 from judgewatch_dashboard.widgets.answer_form import attempt, refusal_part
 from judgewatch_dashboard.widgets.person import person
 from judgewatch_dashboard.widgets.plot import palette, plot
-from judgewatch_dashboard.widgets.server import ask, calendar, recall
+from judgewatch_dashboard.widgets.server import ask, calendar, recall, stored
 from judgewatch_dashboard.widgets.text import md, state_badge, table
 
 _REMEDIES = {"panel": "Panel of judges", "compare": "Compare two judges", "canaries": "Canaries"}
@@ -52,7 +52,17 @@ def remedies_part(scope: Scope, monitor: str | None = None) -> None:
 
 def _table(worded: Table, limit: int | None = None) -> None:
     header = list(map(md, worded.header))
-    rows = [dict(zip(header, map(md, row), strict=True)) for row in worded.rows[:limit]]
+    known = set(stored().choices["monitor"])
+    rows = [
+        dict(
+            zip(
+                header,
+                [monitor_link(name) if name in known else md(name), *map(md, rest)],
+                strict=True,
+            )
+        )
+        for name, *rest in worded.rows[:limit]
+    ]
     table(rows, worded.title)
     if len(rows) < len(worded.rows):
         st.caption(f"{len(rows):,} of {len(worded.rows):,}")

@@ -22,7 +22,7 @@ from judgewatch.spot_checks.progress import (
     discard_batch,
     restore_batch,
 )
-from judgewatch_dashboard.widgets.address import set_parameters, url_of
+from judgewatch_dashboard.widgets.address import monitor_link, set_parameters, url_of
 from judgewatch_dashboard.widgets.answer_form import attempt
 from judgewatch_dashboard.widgets.filters import period_words
 from judgewatch_dashboard.widgets.person import person
@@ -143,13 +143,11 @@ def batches_table(batches: list[BatchProgress]) -> None:
             "Drawn": md_link(calendar().say(one.created_at), url_of("spot_checks", batch=one.id))
             + (f" {state_badge('Discarded')}" if one.discarded else ""),
             "From verdicts": md(period_words(one.scope)),
-            "Monitors": md(
-                f"Delivered by {one.pipeline}"
-                if one.pipeline
-                else ", ".join(one.monitors)
-                if len(one.monitors) < 3
-                else len(one.monitors)
-            ),
+            "Monitors": md(f"Delivered by {one.pipeline}")
+            if one.pipeline
+            else ", ".join(map(monitor_link, one.monitors))
+            if len(one.monitors) < 3
+            else str(len(one.monitors)),
             "Labelled": f"{one.labelled:,} of {one.items:,}",
             "Skipped": f"{one.skipped:,}",
             "Await a second review": f"{one.await_second_review:,}",

@@ -19,7 +19,13 @@ from judgewatch.runtime.client import Client
 from judgewatch_dashboard.this_week.notes import notes_part, record
 from judgewatch_dashboard.this_week.opening import opening_part
 from judgewatch_dashboard.this_week.scorecard import scorecard_part
-from judgewatch_dashboard.widgets.address import choice, current_scope, link, set_parameters
+from judgewatch_dashboard.widgets.address import (
+    choice,
+    current_scope,
+    link,
+    linked_conclusion,
+    set_parameters,
+)
 from judgewatch_dashboard.widgets.agenda import agenda_list
 from judgewatch_dashboard.widgets.filters import filter_bar
 from judgewatch_dashboard.widgets.first_verdict import note_first_check, stop_if_empty
@@ -139,7 +145,7 @@ with filter_bar(period=False, notes=False) as scope:
             seen if (seen.week.name, seen.view) == (review.week.name, review.view) else review,
         )
 
-conclusion(review.sentence)
+linked_conclusion(review.sentence, [row.monitor for row in review.scorecard if row.tone == "alarm"])
 st.caption(md(wording.period_caption(review, calendar())))
 if (status := recall(detection_status)).stale:
     st.error(md(status.sentence), title="Detection has stopped")

@@ -73,12 +73,12 @@ def _in_url() -> dict[str, list[str]]:
 def follow_links() -> None:
     """Have links open in place, and the navigation bar keep the filters that the user chose."""
     state, given = st.session_state, _in_url()
-    has_period = not given.keys().isdisjoint(_PERIOD_PARAMETERS)
-    # A link may narrow the period for one view. Only Back takes a chosen filter out of the URL.
+    # A link may set dates for one view. Only Back changes what else was chosen.
+    outlasting = _PERIOD_PARAMETERS if {"since", "until"} & given.keys() else ()
     state["_chosen"] = {
-        key: values if key in _PERIOD_PARAMETERS else given[key]
+        key: values if key in outlasting else given[key]
         for key, values in state.get("_chosen", given).items()
-        if key in given or (has_period and key in _PERIOD_PARAMETERS)
+        if key in given or key in outlasting
     }
     views = {"pages": list(map(_path, TITLES)), "carried": urlencode(state["_chosen"], True)}
     component("navigation")(
@@ -151,9 +151,14 @@ def monitor_link(monitor: str, words: str | None = None) -> str:
 
 def linking(text: str, monitors: Sequence[str]) -> str:
     """Markdown for a sentence in which these monitors' names lead to their pages."""
-    names = "|".join(map(re.escape, sorted(monitors, key=len, reverse=True)))
+    named = sorted((name for name in monitors if name in text), key=len, reverse=True)
+    names = "|".join(map(re.escape, named))
     pieces = re.split(rf"(?<![\w-])({names})(?![\w-])", text) if names else [text]
     return "".join(monitor_link(one) if n % 2 else spaced(one) for n, one in enumerate(pieces))
+
+
+def linked_conclusion(sentence: str, monitors: Sequence[str]) -> None:
+    st.header(linking(sentence, monitors), anchor=False)
 
 
 def choice(
