@@ -121,7 +121,8 @@ class _Without(_Spelled):
 
 class _Shuffled(_Spelled):
     inherit_cache, type = True, sa.BigInteger()
-    duckdb, trino = "hash({})", "from_big_endian_64(xxhash64(to_utf8({})))"
+    duckdb = "CAST('0x' || left(md5({}), 15) AS BIGINT)"
+    trino = "from_base(substr(to_hex(md5(to_utf8({}))), 1, 15), 16)"
 
 
 class _AnyBits(_Spelled):
@@ -135,7 +136,7 @@ def any_bits(bits: Expression) -> Expression:
 
 
 def shuffled(text: Expression) -> Expression:
-    """A whole number that is as good as random, and the same on every run."""
+    """A whole number that is as good as random, and the same on every run and back end."""
     return _Shuffled(text)
 
 
