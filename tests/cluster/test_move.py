@@ -13,7 +13,7 @@ from tests.support.traffic import opened, store, verdict, verdicts
 PAGES = {
     "": "policy-judge",
     "delivered": "support-replies delivered",
-    "categories": "policy-judge",
+    "categories?monitor=policy-judge": "medical-advice",
     "incidents": "medical-advice",
     "human_agreement": "toxicity-guard",
     "spot_checks": "batch",
