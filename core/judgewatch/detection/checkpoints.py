@@ -158,7 +158,8 @@ def save_checkpoints(path: Path, checkpoints: Checkpoints[State]) -> None:
 
     newest = encoded({name: kept[-1:] for name, kept in checkpoints.items()})
     layout = np.frombuffer(json.dumps(newest).encode(), np.uint8)
-    single, double = (np.concatenate([np.zeros(0, kind), *arrays[kind]]) for kind in arrays)
+    single = np.concatenate([np.zeros(0, "float32"), *arrays["float32"]])
+    double = np.concatenate([np.zeros(0, "float64"), *arrays["float64"]])
     temporary = path.with_suffix(".new")
     try:
         with temporary.open("wb") as file:
