@@ -34,6 +34,8 @@ def test_a_reader_goes_from_the_overview_to_the_examples(data, serve, page):
     assert "target=0.7" in page.url
     expect(thresholds).not_to_contain_text("For 90% recall")
 
-    page.get_by_role("combobox", name="Monitor").fill("All")
+    (box := page.get_by_role("combobox", name="Monitor")).scroll_into_view_if_needed()
+    settle(page)  # A scroll would close its list.
+    box.fill("All")
     page.get_by_role("option", name="All monitors").click()
     page.wait_for_url(lambda url: "target" not in url)

@@ -1,6 +1,7 @@
 import csv
 import shlex
 import socket
+import sys
 from datetime import timedelta
 from pathlib import Path
 
@@ -119,6 +120,8 @@ def test_stopped_checks_are_never_shown_as_all_clear(ws, monkeypatch):
     send(ws, stream(0.1, 20))
     monkeypatch.setattr(dashboard_server, "client", lambda: LocalClient(ws))
     monkeypatch.setattr("judgewatch_dashboard.widgets.login.enter", lambda: "full")
+    # Streamlit leaves the page as `__main__`, which later tests' child processes would run.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     app = AppTest.from_file(Path(judgewatch_dashboard.__file__).with_name("app.py"))
     app.session_state[dashboard_server.ROLE] = "full"
     app.run(timeout=120).switch_page("incidents/page.py").run(timeout=120)
