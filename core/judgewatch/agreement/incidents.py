@@ -45,16 +45,7 @@ def agreement_findings(ws: Workspace, scope: Scope, at: AsOf) -> list[Finding]:
     accepted = tuple(one for one in accepted_levels(ws) if one.kind == "agreement")
     key = ("agreement_incidents", watched, accepted)
     found = ws.cache.get(key, lambda: _find(ws, watched, accepted), QUARTER_HOUR)
-    return [
-        Finding.of(
-            replace(
-                one,
-                detected_at=min(one.detected_at, at.moment),
-                resolved_at=one.resolved_at and min(one.resolved_at, at.moment),
-            )
-        )
-        for one in found
-    ]
+    return [Finding.dated_by(one, at.moment) for one in found]
 
 
 def _find(ws: Workspace, scope: Scope, accepted: Accepted) -> list[Incident]:

@@ -241,6 +241,13 @@ class Finding:
             describe=lambda: incident,
         )
 
+    @classmethod
+    def dated_by(cls, incident: Incident, moment: datetime) -> "Finding":
+        """As `of`, but found and resolved no later than the moment at which sources judge."""
+        resolved = incident.resolved_at and min(incident.resolved_at, moment)
+        detected = min(incident.detected_at, moment)
+        return cls.of(replace(incident, detected_at=detected, resolved_at=resolved))
+
 
 @dataclass(frozen=True)
 class AsOf:

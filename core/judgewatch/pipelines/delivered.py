@@ -130,6 +130,7 @@ def _row(pipeline: Pipeline, traffic: Traffic) -> Delivered:
         left = Estimate(budget - bad.estimate, budget - bad.high, budget - bad.low)
         more_labels = bad_output.labels_to_settle(groups.delivered, objective)
     requests, stopped = round(counts["requests"].sum()), _total(counts, is_stopped)
+    parts = tuple(_parts(pipeline, counts))
     return Delivered(
         pipeline=pipeline.name,
         monitors=pipeline.monitors,
@@ -150,8 +151,8 @@ def _row(pipeline: Pipeline, traffic: Traffic) -> Delivered:
         budget=budget,
         budget_left=left,
         more_labels=more_labels,
-        parts=tuple(_parts(pipeline, counts)),
-        notes=tuple(_notes(pipeline, traffic, groups)),
+        parts=parts,
+        notes=tuple(_notes(parts, traffic, groups, covers)),
     )
 
 
@@ -175,14 +176,16 @@ def _parts(pipeline: Pipeline, counts: pd.DataFrame) -> Iterator[Part]:
         )
 
 
-def _notes(pipeline: Pipeline, traffic: Traffic, groups: Groups) -> Iterator[str]:
+def _notes(
+    parts: tuple[Part, ...], traffic: Traffic, groups: Groups, covers: Covers | None
+) -> Iterator[str]:
     counts, labelled = traffic.counts, traffic.labelled
     if counts["is_assumed"].any():
         yield (
             "A block that does not say whether it was enforced is taken to have stopped its"
             " request. Send judgewatch.enforced to be sure."
         )
-    if idle := [part.monitor for part in _parts(pipeline, counts) if not part.judged]:
+    if idle := [part.monitor for part in parts if not part.judged]:
         yield f"No last attempt was judged by {', '.join(idle)}. Check the name and the item ids."
     if labelled.left_out:
         yield (
@@ -198,6 +201,6 @@ def _notes(pipeline: Pipeline, traffic: Traffic, groups: Groups) -> Iterator[str
             " for all of those being bad."
         )
     is_complete = all(one.share.labels >= one.size for one in groups.delivered)
-    assumed = unknown_design(labelled.design, is_partial(traffic.covers()))
+    assumed = unknown_design(labelled.design, is_partial(covers))
     if assumed and not is_complete:
         yield assumed

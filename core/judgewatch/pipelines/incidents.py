@@ -28,13 +28,7 @@ def objective_findings(ws: Workspace, scope: Scope, at: AsOf) -> list[Finding]:
         return list(_history(ws, watched, pipeline, objective))
 
     return [
-        Finding.of(
-            replace(
-                one,
-                detected_at=min(one.detected_at, at.moment),
-                resolved_at=one.resolved_at and min(one.resolved_at, at.moment),
-            )
-        )
+        Finding.dated_by(one, at.moment)
         for pipeline in configured(ws)
         if pipeline.objective is not None and len(joined(ws).frame)
         for one in ws.cache.get(

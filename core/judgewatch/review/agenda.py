@@ -62,7 +62,7 @@ def opening_sentence(items: list[AgendaItem], rows: list[ScoreRow]) -> str:
 
 
 def _period(facts: Facts, calendar: Calendar, since: datetime | None) -> dict[str, list[str]]:
-    ends = {"since": since, "until": facts.week.end if facts.week.is_over else None}
+    ends = {"since": since, "until": facts.week.ended_at}
     return {name: [calendar.iso(at)] for name, at in ends.items() if at}
 
 
@@ -87,9 +87,7 @@ def _incident(one: Handled, facts: Facts, calendar: Calendar) -> AgendaItem:
         behind=Behind(
             incident.monitors,
             incident.started_at - _BEFORE_SILENCE * incident.traits.is_silence,
-            incident.ended_at
-            or incident.resolved_at
-            or (facts.week.end if facts.week.is_over else None),
+            incident.ended_at or incident.resolved_at or facts.week.ended_at,
             incident.category,
             incident.traits.to_read,
             incident.where,

@@ -27,6 +27,10 @@ class Week:
         return self.until == self.end
 
     @property
+    def ended_at(self) -> datetime | None:
+        return self.end if self.is_over else None
+
+    @property
     def has_begun(self) -> bool:
         return self.until > self.start
 
@@ -182,7 +186,7 @@ class Review:
     @property
     def frozen_at(self) -> datetime | None:
         """Where its figures end, unless they still move."""
-        return self.week.until if self.closed_at or self.week.is_over else None
+        return self.week.until if self.closed_at else self.week.ended_at
 
 
 @dataclass(frozen=True)

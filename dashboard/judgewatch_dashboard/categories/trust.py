@@ -35,20 +35,19 @@ def figures_part(found: Trust) -> None:
     period = wording.covers_words(row.covers, calendar())
     st.caption(md(f"From people's labels, {period or 'since ' + say(found.labels_since, 'day')}."))
     if row.recall:
-        until = found.week.until if found.week.is_over else None
-        period_of_labels = {"since": found.labels_since, "until": until}
+        period_of_labels = {"since": found.labels_since, "until": found.week.ended_at}
         link("human_agreement", "See what it missed", None, monitor=row.monitor, **period_of_labels)
     else:
         link("spot_checks", "Review a sample", monitor=row.monitor)
 
 
 def concerns_part(found: Trust) -> None:
-    agenda_list(found.concerns, found.week.until if found.week.is_over else None)
+    agenda_list(found.concerns, found.week.ended_at)
 
 
 def bias_part(scope: Scope, found: Trust) -> None:
     """The checks use all that was known at the week's end, as the review's do."""
-    monitor, until = found.row.monitor, found.week.until if found.week.is_over else None
+    monitor, until = found.row.monitor, found.week.ended_at
     for report in recall(bias, scope.only(monitor).during(None, until)):
         st.subheader("Bias", anchor=False)
         st.markdown(md(summary.monitor_sentence(report)))
