@@ -17,7 +17,8 @@ from judgewatch.model.verdict import hash_of_content, stable_id
 from judgewatch.runtime.folder import Folder, ServerAddress
 from judgewatch.runtime.workspace import Workspace
 
-_HOUR, _LOT = timedelta(hours=1), timedelta(days=1)
+_HOUR, _WEEK = timedelta(hours=1), timedelta(weeks=1)
+_LOT = 3000  # Requests in one export.
 Progress = Callable[[Sequence[datetime]], Iterable[datetime]]
 
 
@@ -50,15 +51,19 @@ class DemoFeed:
 
     def catch_up(self, stop: threading.Event) -> None:
         until, is_new = now(), self._sent_until < self._story_end - _HOUR
-        lots = [self._sent_until + _LOT * n for n in range((until - self._sent_until) // _LOT + 1)]
-        for start in self._progress(lots) if len(lots) > 1 else lots:
-            if stop.is_set():
-                return
-            end = min(start + _LOT, until)
-            requests = list(self._requests(start, end))
+        weeks = [
+            self._sent_until + _WEEK * n for n in range((until - self._sent_until) // _WEEK + 1)
+        ]
+        for start in self._progress(weeks) if len(weeks) > 1 else weeks:
+            end = min(start + _WEEK, until)
+            # Oldest first, and labels before their verdicts, so that a restart leaves nothing out.
+            requests = sorted(self._requests(start, end), key=lambda one: one.time)
             if labels := [label for one in requests if one.is_reviewed for label in _labels(one)]:
                 self._workspace.add_labels(labels)
-            self._sender.send(requests)
+            for first in range(0, len(requests), _LOT):
+                if stop.is_set():
+                    return
+                self._sender.send(requests[first : first + _LOT])
             self._sent_until = end
         if is_new:
             add_remedies(self._workspace, self._story_end)

@@ -48,5 +48,5 @@ def command(data: Path | None, config: Path | None, **flags: Any) -> None:
         )
 
 
-def _progress(days: Sequence[datetime]) -> Iterable[datetime]:
-    return track(days, "Sending simulated days over OTLP", console=Console(stderr=True))
+def _progress(weeks: Sequence[datetime]) -> Iterable[datetime]:
+    return track(weeks, "Sending simulated weeks over OTLP", console=Console(stderr=True))
