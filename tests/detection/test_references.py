@@ -12,6 +12,7 @@ from judgewatch.detection.stats.imitator import Imitator
 from judgewatch.detection.training_hours import training_hours
 from judgewatch.model.scope import Scope
 from judgewatch.stats.words import hashed, words_of
+from judgewatch.store.hourly import pending_references
 from judgewatch.store.retention import erase_text
 from tests.detection.simulated import DAY, add, found, hour, levels, table
 from tests.support.traffic import configure
@@ -150,6 +151,17 @@ def test_erasing_a_text_drops_what_was_learned(ws):
     erase_text(ws.verdicts, ["any"])
     references.follow_references(ws, check.known)
     assert learned._kept == {}
+
+
+def test_a_stop_leaves_the_history_for_the_next_start(ws):
+    stored(ws, judged(levels((5 * DAY + 5, 0.2))))
+    ws.stopping.set()
+    found(ws)
+    known = detector_for(ws, Scope()).latest.known
+    assert pending_references(ws.verdicts, hour_of(known.until)).hours
+    ws.stopping.clear()
+    references.follow_references(ws, known)
+    assert not pending_references(ws.verdicts, hour_of(known.until)).hours
 
 
 def test_the_imitator_is_scikit_learns_logistic_regression():

@@ -249,6 +249,8 @@ def follow_references(ws: Workspace, known: Known) -> None:
         hourly.put_references(ws.verdicts, others, range(first, until), due.noted)
     for monitor in sorted(due.hours.keys() & able):
         for hours in _runs(due.hours[monitor]):
+            if ws.stopping.is_set():
+                return
             scope = EVERYTHING.only(monitor).during(at_hour(hours.start), at_hour(hours.stop))
             rows = count_references(ws, known, scope).assign(monitor=monitor)
             hourly.put_references(ws.verdicts, [monitor], hours, due.noted, rows)

@@ -35,6 +35,7 @@ class Workspace:
     def __init__(self, folder: Folder | None = None, settings: Settings | None = None) -> None:
         self.folder = folder
         self.routine_failures: dict[str, str] = {}
+        self.stopping = threading.Event()  # A routine with long work leaves the rest for later.
         self._file = SettingsFile(folder, settings)
         settings = self._file.settings
         self.database = open_database(folder.store if folder else None)

@@ -18,7 +18,7 @@ _GRACE_SECONDS = 10
 @contextmanager
 def running_routines(workspace: Workspace, *, held: bool = False) -> Iterator[Callable[[], None]]:
     """If they are `held`, they wait until the function that this gives is called."""
-    go, stop = threading.Event(), threading.Event()
+    go, stop = threading.Event(), workspace.stopping
 
     def repeat(routine: Routine) -> None:
         name = name_of(routine.function)
@@ -28,6 +28,8 @@ def running_routines(workspace: Workspace, *, held: bool = False) -> Iterator[Ca
             try:
                 routine.function(workspace)
             except Exception as error:
+                if stop.is_set():  # The store was closed under it.
+                    return
                 is_worded = isinstance(error, JudgewatchError)
                 reason = reason_of(error)
                 if workspace.routine_failures.get(name) != reason:
