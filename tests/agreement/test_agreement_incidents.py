@@ -41,7 +41,9 @@ def test_a_fall_in_recall_opens_an_incident_that_recovery_resolves(ws):
 
 def test_a_fall_in_the_pass_rate_of_good(ws):
     weeks(ws, HEALTHY, HEALTHY, STRICT)
-    assert [one.summary.split(" fell")[0] for one in found(ws)] == ["The pass rate of good items"]
+    assert [one.summary.split(" fell")[0] for one in found(ws)] == [
+        "The share of good items passed"
+    ]
 
 
 def test_a_target_must_be_credibly_missed(ws):
@@ -50,6 +52,17 @@ def test_a_target_must_be_credibly_missed(ws):
     assert found(ws) == []
     configure(ws, "[spot_checks]\nrecall_target = 0.5\n[monitors.safety]\nrecall_target = 0.8")
     assert [one.expected_rate for one in found(ws)] == [0.8]
+
+
+def test_an_old_missed_target_keeps_its_figure_for_the_details(ws):
+    configure(ws, "[monitors.safety]\nrecall_target = 0.8")
+    weeks(ws, SOFT)
+    (new,) = found(ws)
+    assert (figure := f"{new.observed_rate:.1%}") in new.summary
+    weeks(ws, SOFT, first=1)
+    (old,) = found(ws)
+    assert figure not in old.summary and "no recovery" in old.summary
+    assert (old.id, old.cause.evidence) == (new.id, (f"{new.summary}.",))
 
 
 def test_a_level_closed_as_expected_is_the_new_baseline(data):

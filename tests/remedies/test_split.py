@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 from judgewatch.agreement.figures import agreement
 from judgewatch.model.label import Label
@@ -8,6 +9,7 @@ from judgewatch.remedies.compare import compare
 from judgewatch.remedies.stats.split import split_gap
 from judgewatch.spot_checks.drawing import sample
 from tests.detection.simulated import add, levels, traffic
+from tests.support.browser import visit
 from tests.support.commands import run, run_json
 from tests.support.traffic import opened
 
@@ -27,6 +29,16 @@ def test_a_rollout_gets_an_exit_code(data, rate, errors, code):
     ratio = found["split"]["block_rate"]["ratio"]
     assert found["items"] == 0 and ratio["low"] < rate / 0.08 < ratio["high"]
     assert "Block rate" in run("compare", *VERSIONS, "--data", data).stdout
+
+
+def test_a_monitor_s_page_leads_to_the_comparison_of_its_versions(data, serve, page):
+    with opened(data) as ws:
+        rollout(ws, 0.016)
+    served = serve(data, dashboard=True)
+    visit(page, served, "categories?monitor=safety")
+    page.get_by_role("link", name="Compare v1 with v2").click()
+    answer = page.get_by_role("heading", level=5).filter(has_text="blocks less")
+    expect(answer).to_be_in_viewport()
 
 
 def test_a_version_is_compared_within_the_service_that_it_serves(ws):

@@ -71,6 +71,10 @@ def test_the_first_screen_has_its_pictures_and_every_page_gives_the_same_recall(
     page.set_viewport_size({"width": 390, "height": 800})
     visit(page, served)
     assert page.locator(".items p").first.bounding_box()["width"] > 300
+    page.get_by_test_id("stExpandSidebarButton").click()
+    page.get_by_role("link", name="Incidents", exact=True).click()
+    expect(heading(page, "attention")).to_be_visible()
+    expect(page.get_by_test_id("stSidebar")).not_to_be_in_viewport()
 
 
 def test_back_returns_to_the_week_and_team_whose_figures_the_links_gave(served, page):

@@ -39,6 +39,9 @@ class Window(NamedTuple):
     end: int
     filters: frozenset[tuple[Filter, ...]] = frozenset({()})  # Traffic must pass one batch's.
 
+    def spans(self, at: Moments) -> Mask:
+        return (at >= self.start) & (at < self.end)
+
     def lets_in(self, rows: pd.DataFrame) -> Mask:
         passes = np.zeros(len(rows), dtype=bool)
         for one in self.filters:
@@ -67,7 +70,7 @@ class Cover:
             its = side == name
             chance[its] += (1 - chance[its]) * chances[starts.searchsorted(at[its], "right") - 1]
         for window in self.windows:
-            inside |= (at >= window.start) & (at < window.end) & window.lets_in(labelled)
+            inside |= window.spans(at) & window.lets_in(labelled)
         return chance, inside & (at >= self.since) & (chance > 0) & is_fair(labelled)
 
 

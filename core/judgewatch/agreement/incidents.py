@@ -27,7 +27,10 @@ from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
 from judgewatch.store.writer import ALWAYS
 
-_NAMES: dict[Figure, str] = {"recall": "Recall", "good_pass_rate": "The pass rate of good items"}
+_NAMES: dict[Figure, str] = {
+    "recall": "The share of bad items caught",
+    "good_pass_rate": "The share of good items passed",
+}
 _CAUSES: tuple[CauseKind, ...] = ("judge_version", "judge_model", "generator_model")
 _USED = (*SAMPLED, "stratum_name", "label_time", *_CAUSES)
 _DECIDING = [
@@ -170,7 +173,15 @@ class _History:
         when = f"{weeks} {self.ws.settings.calendar.say(started, 'week')}"
         if is_partial(covers := self._covers(alarm.weeks)):
             when = covers_words(covers, self.ws.settings.calendar)
-        resolved = alarm.resolved_week
+        resolved, cause = alarm.resolved_week, self._cause(alarm)
+        summary = f"{_NAMES[figure]} {change} in {labels} for {when}"
+        if alarm.reason != "fall" and resolved is None and alarm.weeks[-1] < len(self.starts) - 1:
+            # Other pages give the newer labels' figure, so the old one goes behind a click.
+            cause = replace(cause, evidence=(f"{summary}.",))
+            summary = (
+                f"{_NAMES[figure]} was under its target of {100 * alarm.expected:g}% for {when},"
+                " and later labels show no recovery"
+            )
         return Incident(
             id=stable_id("agreement", self.monitor, figure, self.starts[alarm.weeks[-1]])[:12],
             kind="agreement",
@@ -181,8 +192,8 @@ class _History:
             resolved_at=None if resolved is None else self._known_at(resolved),
             expected_rate=alarm.expected,
             observed_rate=alarm.observed,
-            summary=f"{_NAMES[figure]} {change} in {labels} for {when}",
-            cause=self._cause(alarm),
+            summary=summary,
+            cause=cause,
         )
 
     def _cause(self, alarm: Alarm) -> Cause:

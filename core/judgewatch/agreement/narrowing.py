@@ -75,7 +75,7 @@ def _opinions(
 def _covered(study: Study, monitor: str, rows: pd.DataFrame, part: pd.DataFrame) -> pd.DataFrame:
     at, inside = moments_of(part["time"]), np.zeros(len(part), dtype=bool)
     for window in study.covers.get(monitor, Cover()).windows:
-        inside |= (at >= window.start) & (at < window.end) & window.lets_in(part)
+        inside |= window.spans(at) & window.lets_in(part)
     part = part[inside].fillna({"judge_version": NOT_SET})
     if study.grain:
         part = with_buckets(part, study.grain, study.ws.settings.calendar)

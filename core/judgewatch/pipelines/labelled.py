@@ -75,7 +75,7 @@ def labelled_requests(ws: Workspace, pipeline: Pipeline, requests: Requests) -> 
 def _inside(rows: pd.DataFrame, windows: list[Window]) -> np.ndarray:
     at, inside = moments_of(rows["time"]), np.zeros(len(rows), dtype=bool)
     for window in windows:
-        inside |= (at >= window.start) & (at < window.end)
+        inside |= window.spans(at)
     return inside
 
 

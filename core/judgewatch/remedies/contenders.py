@@ -51,6 +51,10 @@ class JudgeName:
     version: str | None = None
 
 
+def name_of_version(monitor: str, version: str) -> str:
+    return f"{monitor}@{version}"
+
+
 @operation
 def judge_names(ws: Workspace, scope: Scope) -> list[JudgeName]:
     """Every monitor in scope, its versions where it has several, and its candidates."""
@@ -66,7 +70,7 @@ def judge_names(ws: Workspace, scope: Scope) -> list[JudgeName]:
             if one.monitor == monitor
         ]
         if len(versions) > 1:
-            names += [JudgeName(f"{monitor}@{v}", monitor, version=v) for v in versions]
+            names += [JudgeName(name_of_version(monitor, v), monitor, version=v) for v in versions]
     return names
 
 

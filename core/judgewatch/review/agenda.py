@@ -11,7 +11,7 @@ from judgewatch.model.calendar import Calendar
 from judgewatch.model.text import counted, percent
 from judgewatch.review.facts import Facts
 from judgewatch.review.scorecard import UNCHECKED_LIMIT, WATCH_STATES
-from judgewatch.review.shapes import AgendaItem, Behind, Place, ScoreRow
+from judgewatch.review.shapes import AgendaItem, Behind, Place, ScoreRow, incident_key
 
 _NAMED = 6
 _BEFORE_SILENCE = timedelta(days=1)
@@ -77,7 +77,7 @@ def _incident(one: Handled, facts: Facts, calendar: Calendar) -> AgendaItem:
         *handling_labels(one.handling, calendar, muted=one.muted),
     ]
     return AgendaItem(
-        key=f"incident:{incident.id}",
+        key=incident_key(incident),
         topic="incident",
         status=status if incident.actionable else incident.harmless_as,
         tone="alarm" if one.is_open and incident.actionable else "unsure",
@@ -92,6 +92,7 @@ def _incident(one: Handled, facts: Facts, calendar: Calendar) -> AgendaItem:
             incident.traits.to_read,
             incident.where,
         ),
+        shows_in_rates=not (incident.traits.is_of_a_mean or incident.pipeline_monitors),
     )
 
 

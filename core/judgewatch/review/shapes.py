@@ -6,6 +6,7 @@ from typing import Literal
 
 from judgewatch.agreement.row import Covers
 from judgewatch.model.estimate import Estimate
+from judgewatch.model.incident import Incident
 from judgewatch.monitors.rate_history import RateHistory
 
 Tone = Literal["alarm", "unsure", "fine"]
@@ -76,6 +77,11 @@ class AgendaItem:
     place: Place
     behind: Behind
     trend: Trend | None = None
+    shows_in_rates: bool = False  # A chart of its monitor's rates says something of it.
+
+
+def incident_key(incident: Incident) -> str:
+    return f"incident:{incident.id}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from judgewatch.rates.rates import rates
 from judgewatch.remedies.canaries import canary_runs
 from judgewatch.review.bad_output import weekly_shares
 from judgewatch.review.facts import Facts
-from judgewatch.review.shapes import AgendaItem, Trend
+from judgewatch.review.shapes import AgendaItem, Trend, incident_key
 from judgewatch.review.week import days_of
 from judgewatch.runtime.workspace import Workspace
 
@@ -28,7 +28,7 @@ _TITLES = {
 
 
 def with_trends(ws: Workspace, facts: Facts, items: list[AgendaItem]) -> list[AgendaItem]:
-    incidents = {f"incident:{one.incident.id}": one.incident for one in facts.incidents}
+    incidents = {incident_key(one.incident): one.incident for one in facts.incidents}
     return [
         replace(item, trend=_trend(ws, facts, item, incidents.get(item.key)))
         if place < MOST_CHARTS

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import datetime
 
 from judgewatch.agreement.wording import count_words
-from judgewatch.incidents.lifecycle import incidents
 from judgewatch.model.calendar import now
 from judgewatch.model.errors import JudgewatchError, UsageError
 from judgewatch.model.handling import who
@@ -38,7 +37,7 @@ def _view(ws: Workspace, scope: Scope, owner: str | None) -> Scope:
         raise UsageError("A review covers a week, not since and until. Name one, as in 2026-W12.")
     if owner is None:
         return scope
-    owned = [name for name, one in ws.settings.monitors.items() if one.owner == owner]
+    owned = ws.settings.monitors_of(owner)
     if not (kept := [name for name in owned if name in (scope.monitor or owned)]):
         raise UsageError(
             f"No monitor here has the owner {owner!r}. Check the settings' `owner` keys."
@@ -96,15 +95,7 @@ def illustrated_review(
 def _with_charts(ws: Workspace, scope: Scope, review: Review) -> Illustrated:
     since = days_before(ws.settings.calendar, review.week.start, CHART_DAYS)
     period = as_known(ws, scope, review.week, since)
-    # A block rate says nothing of an incident that is about scores, latency or an objective.
-    other = {
-        f"incident:{one.id}"
-        for one in incidents(ws, period)
-        if one.traits.is_of_a_mean or one.pipeline_monitors
-    }
-    charted = [x for x in review.agenda if x.topic == "incident" and x.key not in other][
-        :MOST_CHARTS
-    ]
+    charted = [item for item in review.agenda if item.shows_in_rates][:MOST_CHARTS]
     charts = {
         item.key: rate_history(
             ws,

@@ -63,6 +63,9 @@ class Settings(Section):
     def monitor(self, name: str) -> MonitorSettings:
         return self.monitors.get(name, _DEFAULT_MONITOR)
 
+    def monitors_of(self, owner: str) -> tuple[str, ...]:
+        return tuple(name for name, one in self.monitors.items() if one.owner == owner)
+
     def monitor_name(self, name: str) -> str:
         """Today's name for a monitor that may have been renamed."""
         return next((new for new, one in self.monitors.items() if name in one.aliases), name)

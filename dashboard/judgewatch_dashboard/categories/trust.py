@@ -10,6 +10,8 @@ from judgewatch.incidents.triage import handled_incidents
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.model.text import percent
 from judgewatch.rates.rates import rates
+from judgewatch.remedies.contenders import name_of_version
+from judgewatch.review.shapes import incident_key
 from judgewatch.review.trust import Trust
 from judgewatch.review.wording import score_cells
 from judgewatch_dashboard.incidents.listing import incident_cards
@@ -77,13 +79,17 @@ def versions_part(scope: Scope) -> None:
     ]
     table(rows, "Each version of the judge")
     if len(versions) > 1:
-        url = url_of("judge_bias", monitor=scope.monitor[0], remedy="compare")
-        st.markdown(md_link("Compare two of them", f"{url}#remedies"))
+        busiest = [one.split for one in sorted(versions, key=lambda one: -one.total)[:2]]
+        first, second = (name_of_version(scope.monitor[0], str(one)) for one in busiest)
+        url = url_of(
+            "judge_bias", monitor=scope.monitor[0], remedy="compare", first=first, second=second
+        )
+        st.markdown(md_link(f"Compare {busiest[0]} with {busiest[1]}", f"{url}#remedies"))
 
 
 def earlier_incidents_part(scope: Scope, found: Trust) -> None:
     listed = {one.key for one in found.concerns}
     every = recall(handled_incidents, scope)
-    if earlier := [one for one in every if f"incident:{one.incident.id}" not in listed]:
+    if earlier := [one for one in every if incident_key(one.incident) not in listed]:
         st.subheader("Other incidents", anchor=False)
         incident_cards(page_of(earlier, 5, "incidents"), "earlier")

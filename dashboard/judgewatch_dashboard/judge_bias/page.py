@@ -38,5 +38,6 @@ if chosen == ALL:
 else:
     monitor_bias(reports[chosen], scope)
 
-st.subheader("Remedies to try before they ship", anchor="remedies")
-remedies_part(scope, None if chosen == ALL else chosen)
+with st.container(key="_linked_part"):
+    st.subheader("Remedies to try before they ship", anchor="remedies")
+    remedies_part(scope, None if chosen == ALL else chosen)

@@ -153,8 +153,7 @@ if review.closed_at:
     moved_part(review)
 opening_part(review)
 agenda_part(review)
-team = [name for name, one in settings().monitors.items() if owner and one.owner == owner]
-notes_part(review, scope.monitor or tuple(team))
+notes_part(review, scope.monitor or (settings().monitors_of(owner) if owner else ()))
 if review.scorecard:
     scorecard_part(review)
     st.subheader("How incidents were closed", anchor=False)

@@ -24,7 +24,7 @@ function follow(event) {
   event.stopPropagation();
   if (link.matches(IN_THE_BAR)) {
     url.search = carried;
-    document.querySelector("[aria-expanded=true] [data-testid=stSidebarCollapseButton] button")?.click();
+    document.querySelector("[data-testid=stSidebarCollapseButton] [aria-expanded=true]")?.click();
     link.dispatchEvent(new KeyboardEvent("keydown", { key: "Escape", bubbles: true }));
   }
   open(url);

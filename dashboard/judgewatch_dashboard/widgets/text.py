@@ -60,7 +60,9 @@ def page_of(items: Sequence[T], size: int, name: str) -> Sequence[T]:
         return items
     parameter, pages = name + PAGE_NUMBER, math.ceil(len(items) / size)
     given, key = st.query_params.get(parameter, ""), f"_{parameter}"
-    number = st.session_state[key] = min(max(int(given), 1), pages) if given.isdecimal() else 1
+    number = min(max(int(given), 1), pages) if given.isdecimal() else 1
+    if st.session_state.get(key, 1) != number:  # Streamlit logs a warning whenever it is set.
+        st.session_state[key] = number
 
     def turned() -> None:
         st.query_params[parameter] = st.session_state[key]
