@@ -19,7 +19,7 @@ from judgewatch.detection.stats.day_forecast import (
     expected_total,
     forecast_day,
 )
-from judgewatch.detection.stats.liveness import WHOLE, Hours, Liveness, Policy
+from judgewatch.detection.stats.liveness import WHOLE, Hours, Liveness, Policy, Services
 from judgewatch.detection.stats.scan import DOWN, threshold
 from judgewatch.detection.stats.tracker import HISTORY, Counts, Tracker
 from judgewatch.settings.detection import DEFAULT_FALSE_ALARMS
@@ -113,6 +113,9 @@ def halving(counts: Counts, rng: np.random.Generator) -> None:
     print(f"true missing blocks inside the interval: {np.mean(covered):.1%} of {len(covered)}")
 
 
+_NO_SERVICES = Services((), np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+
+
 def silence(counts: Counts, rng: np.random.Generator) -> None:
     policy = Policy(false_alarms=DEFAULT_FALSE_ALARMS, silence_minutes=15)
     false, delays = 0, []
@@ -120,7 +123,7 @@ def silence(counts: Counts, rng: np.random.Generator) -> None:
         stop = int(rng.integers(HOURS - 4 * DAY, HOURS - 3 * DAY))
         volume = volume * (np.arange(HOURS) < stop)
         hours = Hours(
-            first=FIRST, verdicts=volume, volume={WHOLE: volume}, failures={},
+            first=FIRST, verdicts=volume, volume=volume, services=_NO_SERVICES, failures={},
             trials=volume, hits=volume, weight=volume,
         )  # fmt: skip
         liveness = Liveness()

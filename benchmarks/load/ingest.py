@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.load.batches import RECORDS, plain_rate, requests
 from benchmarks.load.browsing import PAGES, open_page, time_view
 from benchmarks.load.captures import capture, litellm_requests
-from benchmarks.load.large_store import checked_store, stores_option
+from benchmarks.load.large_store import large_store, stores_option
 from benchmarks.load.senders import Run, over_grpc, over_http, send_all
 from benchmarks.load.server import served, stored
 from benchmarks.load.targets import at_least, at_most
@@ -138,9 +138,9 @@ def _print_sustained(large: Path) -> None:
 
 
 def _large(options: argparse.Namespace) -> None:
-    with checked_store(options.stores, 10_000_000) as large:
-        _print_rates([_one_round(large(), number) for number in range(options.rounds)])
-        _print_sustained(large())
+    large = partial(large_store, options.stores, 10_000_000)
+    _print_rates([_one_round(large(), number) for number in range(options.rounds)])
+    _print_sustained(large())
 
 
 def _collector(options: argparse.Namespace) -> None:

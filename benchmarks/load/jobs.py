@@ -5,6 +5,7 @@ verdicts with 4 KB of text, about 1,000 a second together, while each job runs a
 """
 
 import argparse
+import shutil
 import subprocess
 import sys
 import threading
@@ -18,7 +19,7 @@ from tempfile import TemporaryDirectory
 
 import pyarrow.parquet as pq
 
-from benchmarks.load.large_store import checked_store, stores_option
+from benchmarks.load.large_store import large_store, stores_option
 from benchmarks.load.senders import over_http
 from benchmarks.load.server import peak_memory, served, settle
 from benchmarks.load.targets import at_most
@@ -100,8 +101,8 @@ def main() -> None:
     parser.add_argument("--verdicts", type=int, default=1_000_000)
     stores_option(parser)
     given = parser.parse_args()
-    with checked_store(given.stores, given.verdicts) as current, TemporaryDirectory() as scratch:
-        folder = current()
+    with TemporaryDirectory() as scratch:
+        folder = shutil.copytree(large_store(given.stores, given.verdicts), Path(scratch, "store"))
         with Workspace(Folder(folder)) as ws, ws.database.session() as session:
             # Retention spares what arrived today.
             session.execute(verdicts.update().values(received_at=verdicts.c.time))

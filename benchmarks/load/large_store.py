@@ -5,11 +5,9 @@ Two monitors judge each item, which has 1 KB of text, and each gives a short exp
 
 import argparse
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
@@ -102,7 +100,7 @@ def stores_option(parser: argparse.ArgumentParser) -> None:
 
 
 def large_store(parent: Path, verdicts: int) -> Path:
-    """A data folder whose traffic runs up to now. One from an earlier run is brought up to date."""
+    """A data folder as a server that has run until now leaves it. An earlier one is carried on."""
     folder, draft = parent / f"store-{verdicts}", parent / f"draft-{verdicts}"
     if not folder.exists():
         shutil.rmtree(draft, ignore_errors=True)
@@ -117,23 +115,8 @@ def large_store(parent: Path, verdicts: int) -> Path:
             size = int(_PIECE * (end - start) / step) + 1
             ws.add_verdicts(_piece(rng, size, start, end, first + HISTORY - _FAULT_AGE)[0])
             start = end
+        incidents(ws, Scope())
     return folder
-
-
-@contextmanager
-def checked_store(parent: Path, verdicts: int) -> Iterator[Callable[[], Path]]:
-    """Gives a copy of the store, up to date and checked, as a server that has run leaves it."""
-
-    def current() -> Path:
-        folder = large_store(Path(own), verdicts)
-        with Workspace(Folder(folder)) as ws:
-            incidents(ws, Scope())
-        return folder
-
-    with TemporaryDirectory(prefix="judgewatch-bench-") as own:
-        shared = large_store(parent, verdicts)
-        shutil.copytree(shared, Path(own, shared.name))
-        yield current
 
 
 def _fill(folder: Path, verdicts: int) -> None:
