@@ -18,7 +18,7 @@ from judgewatch.spot_checks.progress import batches, weekly_labels
 from judgewatch.spot_checks.reviewing import next_turn, save_review, undo_review
 from tests.spot_checks.reviewing import ALL, label, row
 from tests.support.commands import run, run_json
-from tests.support.traffic import HOUR, MONDAY, configure, opened, store, verdict
+from tests.support.traffic import HOUR, MONDAY, configure, opened, store, verdict, verdicts
 
 
 def traffic(items=2000, monitor="safety", blocks=lambda n: n % 20 == 0, **fields):
@@ -194,6 +194,32 @@ def test_exported_labels_give_the_same_estimates_without_their_batches(data, tmp
     for ours, theirs in zip(here, there, strict=True):
         for figure in ("recall", "missed", "bad_rate", "precision", "good_pass_rate"):
             assert theirs[figure] == approx(ours[figure]), figure
+
+
+@pytest.mark.parametrize("with_the_rest", [False, True])
+def test_exported_labels_of_one_slice_never_stand_for_the_others(data, tmp_path, with_the_rest):
+    with opened(data) as ws:
+        chat = verdicts(allow=90, block=10, service="chat")
+        store(ws, chat, verdicts(allow=900, block=100, service="docs"))
+        bad = {one.item_id for one in chat}
+        scopes = [Scope(service=("chat",)), *[ALL] * with_the_rest]
+        for drawn in (one for scope in scopes for one in sample(ws, scope, 40, seed=1)):
+            ruling = "block" if drawn.item_id in bad else "allow"
+            ws.add_labels([label(drawn.item_id, ruling, batch_id=drawn.batch_id, origin="sample")])
+    copy = tmp_path / "copy"
+    for kind in ("verdicts", "labels"):
+        run("export", kind, "--out", tmp_path / f"{kind}.csv", "--data", data)
+        run("import", kind, tmp_path / f"{kind}.csv", "--data", copy)
+    (here,), (there,) = (run_json("agreement", "--data", folder) for folder in (data, copy))
+    assert here["missed"]["low"] <= 90 <= here["missed"]["high"]
+    assert there["missed"] == (approx(here["missed"]) if with_the_rest else None)
+
+    # Back in the store that has their batch, corrected ones count as they did.
+    exported = tmp_path / "labels.csv"
+    exported.write_text(exported.read_text().replace("block,", "allow,"))
+    run("import", "labels", exported, "--data", data)
+    (corrected,) = run_json("agreement", "--data", data)
+    assert (corrected["labelled"], corrected["bad_allowed"]) == (here["labelled"], 0)
 
 
 def test_reviewers_at_once_share_only_the_items_meant_for_two(ws):

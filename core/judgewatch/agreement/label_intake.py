@@ -28,7 +28,12 @@ class Effects:
 
 def take_in(ws: Workspace, labels: Sequence[Label]) -> tuple[Receipt, list[str]]:
     """Store an import's labels, and list the ids under which the store holds them."""
-    store = ws.state.labels
+    store, batches = ws.state.labels, ws.kept(State).batches()
+    # An export marks as picked what only its own store can weigh.
+    labels = [
+        replace(one, origin="sample") if one.probability and one.batch_id in batches else one
+        for one in labels
+    ]
     with ws.state.lock:
         if any(label.reviewer != ANONYMOUS for label in labels):
             store.sign(_named(ws, labels, store.related(labels)))

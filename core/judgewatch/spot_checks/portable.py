@@ -3,11 +3,16 @@
 from collections import defaultdict
 from dataclasses import replace
 
+import numpy as np
+
+from judgewatch.agreement.cover import moments_of, window_of
 from judgewatch.agreement.items import records
-from judgewatch.agreement.joined import joined
+from judgewatch.agreement.joined import Joined, joined
 from judgewatch.agreement.label_sources import State, for_the_monitors
 from judgewatch.model.label import Label
 from judgewatch.runtime.workspace import Workspace
+
+_COLUMNS = ("verdict_id", "item_id", "time", "labels", "chance", "drawn", "stratum_name")
 
 
 def with_chances(ws: Workspace, labels: list[Label]) -> list[Label]:
@@ -19,8 +24,8 @@ def with_chances(ws: Workspace, labels: list[Label]) -> list[Label]:
         for draw in batch.draws:
             for key in (draw.verdict_id, draw.item_id):
                 drawn[key][batch.id, draw.monitor] = batch.probability_of(draw)
-    columns = ["verdict_id", "item_id", "time", "labels", "chance", "drawn", "stratum_name"]
-    frame = joined(ws).frame[columns]
+    known = joined(ws)
+    frame = known.frame[list(_COLUMNS)].assign(of_a_slice=_stands_for_a_slice(known))
     # Of the monitors that share a label, the one that it was drawn for comes last, and wins.
     frame = frame[frame["chance"] > 0].sort_values(["drawn", "stratum_name"], na_position="first")
     rows = {label.label_id: row for row in records(frame) for label in row["labels"]}
@@ -35,8 +40,21 @@ def with_chances(ws: Workspace, labels: list[Label]) -> list[Label]:
         if row["drawn"] and not own:
             draws = drawn.get(row["verdict_id"]) or drawn[row["item_id"]]
             own = next(iter(draws.values()), row["chance"])
+        if row["of_a_slice"]:
+            return replace(label, probability=own, origin="picked")
         return replace(
             label, probability=own, overall_probability=row["chance"], stratum=row["stratum_name"]
         )
 
     return [completed(label) for label in labels]
+
+
+def _stands_for_a_slice(known: Joined) -> np.ndarray:
+    """A file cannot say which slice, so in another store these would stand for all the traffic."""
+    frame = known.frame
+    at, found = moments_of(frame["time"]), frame["in_batch"].to_numpy(bool, copy=True)
+    whole = {one.id: window_of(one, one.scope) for one in known.batches if not one.scope.narrowing}
+    for monitor, rows in frame.groupby("monitor").indices.items():
+        for batch in known.batches_by_monitor.get(monitor, set()) & whole.keys():
+            found[rows] &= ~whole[batch].spans(at[rows])
+    return found
