@@ -24,7 +24,7 @@ BENCHMARKS = (
     "detection.slices --seed 31415",
     "detection.real --seed 31415",
     "detection.live",
-    "causes",
+    "causes --seed 31415",
     *(f"agreement_intervals {part}" for part in ("coverage", "width")),
     "agreement_intervals pipelines --runs 200",
     "agreement_intervals studies --runs 200",

@@ -55,6 +55,15 @@ def test_a_new_version_is_compared_with_the_old_from_its_first_hour(ws, rate, ki
     assert one.cause.kind == "judge_version" and within(one, 12)
 
 
+@pytest.mark.parametrize(("rate", "is_excused"), [(0.08, True), (0.02, False)])
+def test_one_caller_s_burst_in_a_service_pages_only_if_others_fall_too(ws, rate, is_excused):
+    burst = traffic(levels((12, 0.002)), 1500, start=hour(BEFORE), service="chat", caller="bot")
+    chat = changing((12, rate), volume=300, service="chat")
+    add(ws, chat, burst, steady(12, 200, service="docs"))
+    (drop,) = found(ws)
+    assert (drop.cause.kind == "traffic_mix", drop.level == "none") == (is_excused, is_excused)
+
+
 def test_a_version_that_is_rolled_back_resolves(ws):
     new = traffic(levels((12, 0)), 60, start=hour(BEFORE), judge_version="v2")
     add(ws, steady(30, 300, judge_version="v1"), new)

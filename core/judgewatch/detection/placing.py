@@ -51,9 +51,8 @@ def placed(
     hit = tuple(filter(None, (incident.category, *incident.also_categories)))
     local = replace(incident, slice=named, service=named.get("service"), category=None)
     local = _figured(ws, replace(local, also_categories=hit), part)
-    return replace(
-        local, cause=_with_others(_cause_in(ws, local, cause, during, known), fault, keys)
-    )
+    cause = _cause_in(ws, local, cause, during, known, may_excuse=_may_excuse(fault, local, keys))
+    return replace(local, cause=_with_others(cause, fault, keys))
 
 
 def _direction(fault: Fault, incident: Incident, changes: SliceChanges) -> int:
@@ -160,10 +159,23 @@ def _arrival(
     return None
 
 
+def _may_excuse(fault: Fault, incident: Incident, named: list[str]) -> bool:
+    """A shift of mix inside one slice must not hide what was flagged outside it."""
+    if "references" in fault.sources or not set(fault.slices) <= set(named):
+        return False
+    return incident.cause.kind == "traffic_mix" or not (fault.hits_total or fault.categories)
+
+
 def _cause_in(
-    ws: Workspace, incident: Incident, found: Cause, during: Scope, known: Background
+    ws: Workspace,
+    incident: Incident,
+    found: Cause,
+    during: Scope,
+    known: Background,
+    *,
+    may_excuse: bool,
 ) -> Cause:
-    """A slice is where a fault lies. A rollout or errors inside it say why."""
+    """A slice is where a fault lies. A rollout, errors or a caller's burst inside it say why."""
     whole = incident.cause
     if found.kind == "traffic_mix" or incident.traits.is_of_a_mean:
         return found
@@ -175,6 +187,7 @@ def _cause_in(
     is_news = (
         inner.kind in (*JUDGE_FIELDS, "generator_model", "errors") and inner.kind != found.kind
     )
+    is_news |= may_excuse and inner.kind == "traffic_mix"
     return replace(inner, evidence=(found.summary, *inner.evidence)) if is_news else found
 
 
