@@ -8,7 +8,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 from tests.support.browser import PROJECTOR, UNDRAWN, launch, settle
 
 PAGES = (
-    *("This week", "Monitors", "Incidents", "Human agreement"),
+    *("This week", "Delivered", "Monitors", "Incidents", "Human agreement"),
     *("Spot checks", "Judge bias", "Data health", "Verdicts"),
 )
 _CLICK_AND_WAIT = """async ([title, undrawn]) => {

@@ -98,6 +98,8 @@ def test_the_signed_in_name_goes_on_labels_and_decisions(served, page):
     (action,) = eventually(lambda: served.api("actions"))
     assert action["by"] == REVIEWER
 
+    # The notice that it was saved covers the button, and stays while the pointer is on it.
+    visit(page, served)
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_role("button", name="Sign in")).to_be_visible()
 

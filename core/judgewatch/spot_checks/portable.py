@@ -52,7 +52,7 @@ def with_chances(ws: Workspace, labels: list[Label]) -> list[Label]:
 def _stands_for_a_slice(known: Joined) -> np.ndarray:
     """A file cannot say which slice, so in another store these would stand for all the traffic."""
     frame = known.frame
-    at, found = moments_of(frame["time"]), frame["in_batch"].to_numpy(bool, copy=True)
+    at, found = moments_of(frame["time"]), np.array(frame["in_batch"], dtype=bool)
     whole = {one.id: window_of(one, one.scope) for one in known.batches if not one.scope.narrowing}
     for monitor, rows in frame.groupby("monitor").indices.items():
         for batch in known.batches_by_monitor.get(monitor, set()) & whole.keys():
