@@ -5,14 +5,14 @@ from sklearn.linear_model import LogisticRegression
 
 from judgewatch.detection import references
 from judgewatch.detection.coverage import series_watch
-from judgewatch.detection.engine import detector_for
+from judgewatch.detection.engine import detector_for, score_references
 from judgewatch.detection.like_for_like import like_for_like
 from judgewatch.detection.stats.arrays import hour_of
 from judgewatch.detection.stats.imitator import Imitator
 from judgewatch.detection.training_hours import training_hours
 from judgewatch.model.scope import Scope
 from judgewatch.stats.words import hashed, words_of
-from judgewatch.store.hourly import pending_references
+from judgewatch.store.hourly import pending_references, sum_slices
 from judgewatch.store.retention import erase_text
 from tests.detection.simulated import DAY, add, found, hour, levels, table
 from tests.support.traffic import configure
@@ -151,6 +151,40 @@ def test_erasing_a_text_drops_what_was_learned(ws):
     erase_text(ws.verdicts, ["any"])
     references.follow_references(ws, check.known)
     assert learned._kept == {}
+
+
+def test_an_import_has_a_reference_learned_again_only_if_it_adds_to_its_material(ws):
+    hours = 5 * DAY + 5
+    stored(ws, judged(levels((hours, 0.2))))
+
+    def in_force():
+        found(ws)
+        known = detector_for(ws, Scope()).latest.known
+        (one,) = ws.kept(references._Learned).in_force(known, "safety", hour_of(hour(hours - 1)))
+        return one
+
+    def imported(monitor, seed):
+        columns = judged(levels((DAY, 0.2)), seed=seed)
+        rows = table(monitor=monitor, **{k: columns[k] for k in ("seconds", "outcome", "content")})
+        assert ws.add_verdicts(rows, import_id=str(seed)).stored
+
+    first = in_force()
+    imported("another", 1)
+    assert in_force() is first
+    imported("safety", 2)
+    assert in_force() is not first
+
+
+def test_no_hour_is_scored_by_a_check_from_before_an_import(ws):
+    stored(ws, judged(levels((5 * DAY + 5, 0.2))))
+    found(ws)
+    until, columns = hour_of(detector_for(ws, Scope()).latest.until), judged(levels((DAY, 0.2)))
+    ws.add_verdicts(table(**{k: columns[k] for k in ("seconds", "outcome", "content")}), "1")
+    sum_slices(ws.verdicts, until)
+    score_references(ws)
+    assert pending_references(ws.verdicts, until).hours
+    found(ws)
+    assert not pending_references(ws.verdicts, until).hours
 
 
 def test_a_stop_leaves_the_history_for_the_next_start(ws):

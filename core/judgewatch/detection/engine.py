@@ -18,7 +18,7 @@ import pandas as pd
 from judgewatch.causes.baselines import accepted_levels, excluded_windows
 from judgewatch.detection.checkpoints import Checksums, Resumer, stamp_of
 from judgewatch.detection.queries import daily_checksums
-from judgewatch.detection.references import follow_references
+from judgewatch.detection.references import drop_stale_references, follow_references
 from judgewatch.detection.replay import replay
 from judgewatch.detection.shift_replay import replay_shifts
 from judgewatch.detection.state import (
@@ -271,5 +271,9 @@ def watched_monitors(ws: Workspace, scope: Scope, check: CheckResult) -> list[st
 
 
 def score_references(ws: Workspace) -> None:
-    if check := detector_for(ws, Scope()).latest:
+    """Not by a check that an import has outrun: it may not know of the faults in those hours."""
+    check = detector_for(ws, Scope()).latest
+    if check and check.rewrites == ws.verdicts.rewrites:
         follow_references(ws, check.known)
+    else:
+        drop_stale_references(ws)

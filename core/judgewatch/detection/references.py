@@ -6,7 +6,7 @@ What is learned of texts stays in memory only, and is dropped when a text is era
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 import numpy as np
@@ -48,23 +48,38 @@ class Reference:
     neighbours: Neighbours = field(default_factory=Neighbours)
 
 
+@dataclass(frozen=True)
+class _Material:
+    """What references are learned from. An import changes it only by adding to it."""
+
+    scope: Scope
+    without: tuple[tuple[int, int], ...]
+    peers: tuple[str, ...]
+    blocked: int
+    allowed: int
+    of_peers: int
+
+
 class _Learned:
     """Each monitor's references, with what they were learned from."""
 
     def __init__(self, ws: Workspace) -> None:
         self._ws, self._lock = ws, threading.RLock()
-        self._kept: dict[str, dict[TrainingHours, list[Reference]]] = {}
-        self._hours: dict[tuple[str, int], TrainingHours] = {}
+        self._kept: dict[str, dict[_Material, list[Reference]]] = {}
+        self._materials: dict[tuple[str, int], _Material | None] = {}
         self._stamp: object = None
+        self._rewrites = -1
 
     def drop_stale(self) -> None:
-        """`forget` counts as a rewrite. Retention does not, so with it nothing outlasts a day."""
+        """`forget` counts as an edit. Retention does not, so with it nothing outlasts a day."""
         ws = self._ws
         expires = ws.settings.retention.text_days or ws.settings.retention.verdict_days
-        stamp = (ws.verdicts.rewrites, expires and hour_of(now()) // DAY)
+        stamp = (ws.verdicts.edits, expires and hour_of(now()) // DAY)
         with self._lock:
             if stamp != self._stamp:
-                self._kept, self._hours, self._stamp = {}, {}, stamp
+                self._kept, self._materials, self._stamp = {}, {}, stamp
+            if ws.verdicts.rewrites != self._rewrites:
+                self._materials, self._rewrites = {}, ws.verdicts.rewrites
 
     def in_force(self, known: Known, monitor: str, hour: int) -> list[Reference]:
         self.drop_stale()
@@ -72,31 +87,45 @@ class _Learned:
         with self._lock:
             before, kept = self._kept.get(monitor, {}), {}
             for midnight in (week + day * DAY for day in _TRAINING_DAYS):
-                if midnight <= hour and not found:
-                    if (hours := self._hours.get((monitor, midnight))) is None:
-                        hours = training_hours(self._ws, known, monitor, midnight)
-                        self._hours[monitor, midnight] = hours
-                    found = before[hours] if hours in before else _learn(self._ws, monitor, hours)
-                    before[hours] = kept[hours] = found
+                if midnight > hour or found:
+                    break
+                if (monitor, midnight) not in self._materials:
+                    hours = training_hours(self._ws, known, monitor, midnight)
+                    self._materials[monitor, midnight] = _material(self._ws, monitor, hours)
+                if one := self._materials[monitor, midnight]:
+                    found = before[one] if one in before else _learn(self._ws, one)
+                    before[one] = kept[one] = found
             self._kept[monitor] = kept
         return found
 
 
-def _learn(ws: Workspace, monitor: str, hours: TrainingHours) -> list[Reference]:
+def _material(ws: Workspace, monitor: str, hours: TrainingHours) -> _Material | None:
+    """None where there is too little."""
     scope = Scope(monitor=(monitor,), since=at_hour(hours.start), until=at_hour(hours.end))
-    counts = ws.verdicts.counts(scope)[["blocked", "allowed"]].sum()
-    if counts.min() < _LEAST_EACH or ws.verdicts.whole(scope).since == scope.until:
-        return []
+    blocked, allowed = _decided(ws, scope)
     scope = ws.verdicts.whole(scope)
-    peers = _peers(ws, hours.end).get(monitor, [])
-    without = [(at_hour(start), at_hour(end)) for start, end in hours.without]
+    if min(blocked, allowed) < _LEAST_EACH or scope.since == scope.until:
+        return None
+    peers = tuple(_peers(ws, hours.end).get(monitor, ()))
+    of_peers = sum(_decided(ws, replace(scope, monitor=peers))) if peers else 0
+    return _Material(scope, hours.without, peers, blocked, allowed, of_peers)
+
+
+def _decided(ws: Workspace, scope: Scope) -> tuple[int, int]:
+    counts = ws.verdicts.counts(scope)
+    return int(counts["blocked"].sum()), int(counts["allowed"].sum())
+
+
+def _learn(ws: Workspace, material: _Material) -> list[Reference]:
+    scope, peers = material.scope, material.peers
+    without = [(at_hour(start), at_hour(end)) for start, end in material.without]
     query = queries.training_sample(ws.verdicts, scope, without, _MOST_BLOCKS, _MOST_ALLOWS, peers)
     if not (pieces := list(_frames(ws, query))):
         return []
     rows = pd.concat(pieces, ignore_index=True)
     is_held = (rows["place"] % _HELD_OUT == 0).to_numpy()
     blocked, weights = rows["blocked"].to_numpy(bool), rows["weight"].to_numpy(float)
-    wanted = _BLOCKS_AN_HOUR * counts.sum() / counts["blocked"]
+    wanted = _BLOCKS_AN_HOUR * (material.blocked + material.allowed) / material.blocked
     an_hour = int(np.clip(wanted, _LEAST_AN_HOUR, _MOST_AN_HOUR))
 
     def tried(key: str, scores: Callable[[pd.DataFrame], Floats], among: Flags) -> list[Reference]:
@@ -235,9 +264,13 @@ def training_period(hour: int) -> int:
     return max(week + day * DAY for day in _TRAINING_DAYS if week + day * DAY <= hour)
 
 
+def drop_stale_references(ws: Workspace) -> None:
+    ws.kept(_Learned).drop_stale()
+
+
 def follow_references(ws: Workspace, known: Known) -> None:
     """Count the hours that are pending, oldest first, since each week learns from those before."""
-    ws.kept(_Learned).drop_stale()
+    drop_stale_references(ws)
     until = hour_of(known.until)
     due = hourly.pending_references(ws.verdicts, until)
     if not due.hours:

@@ -48,6 +48,7 @@ class VerdictWriter:
         self.settings = settings
         self.revision = 0
         self.rewrites = 0  # Changes other than live traffic: imports, removals, new settings.
+        self.edits = 0  # Those of them that did more than add verdicts.
         self._lock = FairLock()
         self._changes: deque[tuple[int, datetime]] = deque(maxlen=_REMEMBERED_CHANGES)
         self._series: SeriesLimit | None = None
@@ -263,6 +264,7 @@ class VerdictWriter:
             self._changes.append((self.revision + 1, min(touched)))
             self.revision += 1
             self.rewrites += ALWAYS in touched
+            self.edits += ALWAYS in touched
 
 
 def filled_columns(rows: pa.Table) -> pa.Table:
