@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from judgewatch.detection.stats.arrays import Flags, Floats
 
@@ -42,7 +43,8 @@ class Imitator:
             return lost, np.concatenate([[error.sum()], across @ error + _PENALTY * weights])
 
         start, options = np.zeros(len(features) + 1), {"maxiter": 40, "maxcor": 5}
-        best = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
+        with threadpool_limits(1, "blas"):  # On busy cores, its threads spin and slow the fit.
+            best = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
         fitted = cls(features.astype(np.int32), best[1:].astype(np.float32))
         odds, familiarity = (each[blocked].std() for each in fitted._odds_and_familiarity(texts))
         return replace(fitted, worth_of_familiarity=float(odds / max(familiarity, _LEAST_SPREAD)))
