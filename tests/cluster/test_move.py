@@ -7,7 +7,7 @@ from judgewatch.model.calendar import now
 from judgewatch.model.label import Label
 from judgewatch.store.cluster import move
 from tests.support.browser import page_text, visit
-from tests.support.commands import run, run_json
+from tests.support.commands import eventually, run, run_json
 from tests.support.traffic import opened, store, verdict, verdicts
 
 PAGES = {
@@ -128,6 +128,8 @@ def test_the_demo_gives_the_same_answers_and_pages_on_both(cluster, tmp_path, se
 
     server = cluster.server(settings, dashboard=True)
     page.set_default_timeout(240_000)
+    visit(page, server, "")
+    eventually(lambda: "The first check" not in page_text(page), 240)
     for path, words in PAGES.items():
         visit(page, server, path)
         assert words in page_text(page), path
