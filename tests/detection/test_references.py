@@ -153,6 +153,12 @@ def test_erasing_a_text_drops_what_was_learned(ws):
     assert learned._kept == {}
 
 
+def imported(ws, monitor, seed):
+    columns = judged(levels((DAY, 0.2)), seed=seed)
+    rows = table(monitor=monitor, **{k: columns[k] for k in ("seconds", "outcome", "content")})
+    assert ws.add_verdicts(rows, import_id=str(seed)).stored
+
+
 def test_an_import_has_a_reference_learned_again_only_if_it_adds_to_its_material(ws):
     hours = 5 * DAY + 5
     stored(ws, judged(levels((hours, 0.2))))
@@ -163,23 +169,18 @@ def test_an_import_has_a_reference_learned_again_only_if_it_adds_to_its_material
         (one,) = ws.kept(references._Learned).in_force(known, "safety", hour_of(hour(hours - 1)))
         return one
 
-    def imported(monitor, seed):
-        columns = judged(levels((DAY, 0.2)), seed=seed)
-        rows = table(monitor=monitor, **{k: columns[k] for k in ("seconds", "outcome", "content")})
-        assert ws.add_verdicts(rows, import_id=str(seed)).stored
-
     first = in_force()
-    imported("another", 1)
+    imported(ws, "another", 1)
     assert in_force() is first
-    imported("safety", 2)
+    imported(ws, "safety", 2)
     assert in_force() is not first
 
 
 def test_no_hour_is_scored_by_a_check_from_before_an_import(ws):
     stored(ws, judged(levels((5 * DAY + 5, 0.2))))
     found(ws)
-    until, columns = hour_of(detector_for(ws, Scope()).latest.until), judged(levels((DAY, 0.2)))
-    ws.add_verdicts(table(**{k: columns[k] for k in ("seconds", "outcome", "content")}), "1")
+    until = hour_of(detector_for(ws, Scope()).latest.until)
+    imported(ws, "safety", 1)
     sum_slices(ws.verdicts, until)
     score_references(ws)
     assert pending_references(ws.verdicts, until).hours
