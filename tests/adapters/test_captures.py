@@ -4,9 +4,10 @@ import json
 from collections import Counter
 
 import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from judgewatch.model.verdict import unpack_categories
-from tests.adapters.sending import RECORDED, decisions, deliver, stored
+from tests.adapters.sending import RECORDED, decisions, deliver, request, stored
 from tests.support.traffic import configure
 
 SETTINGS = """
@@ -101,6 +102,15 @@ def test_the_monitors_of_one_request_share_an_item(ws, reference_data, name):
 def test_a_recorded_run_gives_its_decisions_once(ws, name, expected):
     deliver(ws, RECORDED / f"{name}.pb", RECORDED / f"{name}.pb")
     assert decisions(ws) == expected.split()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_nemo_judge_s_failure_is_no_block_wherever_a_batch_ends(ws, order):
+    whole = ExportTraceServiceRequest.FromString((RECORDED / "nemo_iorails.pb").read_bytes())
+    scopes = [scope for resource in whole.resource_spans for scope in resource.scope_spans]
+    alone = [request(one, scope=scope.scope.name) for scope in scopes for one in scope.spans]
+    deliver(ws, *alone[::order])
+    assert decisions(ws) == ["allow", "allow", "block", "error", "error"]
     assert {tally.notice.kind for tally in ws.notices.tallies()} == {"ignored"}
     assert set(stored(ws, "content", "user_input")) == {(None, None)}
     assert not {"secretword", "forbidden"} & {

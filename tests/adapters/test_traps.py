@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from judgewatch.model.verdict import pack_categories
+from judgewatch.model.scope import Scope
+from judgewatch.model.verdict import pack_categories, unpack_categories
 from tests.adapters.sending import (
     NAME,
     NOON_NS,
@@ -228,6 +229,33 @@ def test_a_check_s_span_and_its_log_for_each_category_are_one_verdict(ws, order)
     messages = [request(*logs), request(span(draft_c(*action)))]
     deliver(ws, *(messages[index] for index in order * 2))
     assert decisions(ws) == ["block"]
+
+
+@pytest.mark.parametrize("target", [{}, {G + "target.id": "reply-1"}])
+def test_a_check_counts_once_when_a_batch_ends_among_its_logs(ws, target):
+    found = {"HATE": "NONE", "PII": "GUARDRAIL_INTERVENED", "SEXUAL": "GUARDRAIL_INTERVENED"}
+    for name, value in found.items():
+        deliver(ws, request(log(draft_c("action", value, name) | target, event_name=G + "result")))
+    counts = ws.verdicts.counts(Scope(), ("categories",), folded=True)
+    (row,) = counts.query("allowed + blocked > 0").itertuples()
+    assert (unpack_categories(row.categories), row.allowed, row.blocked) == (
+        ("PII", "SEXUAL"),
+        0,
+        1,
+    )
+
+
+@pytest.mark.parametrize(
+    "said", [[{}, {}], [{G + "target.id": n, G + "risk.category": "PII"} for n in "ab"]]
+)
+def test_two_checks_under_one_span_count_twice(ws, said):
+    logs = [
+        log(draft_c("action", value) | more, event_name=G + "result")
+        for value, more in zip(("NONE", "GUARDRAIL_INTERVENED"), said, strict=True)
+    ]
+    deliver(ws, request(*logs))
+    counted = ws.verdicts.counts(Scope(), folded=True)
+    assert counted[["allowed", "blocked"]].to_numpy().tolist() == [[1, 1]]
 
 
 def test_severities_by_category_are_one_score_that_a_threshold_decides(ws):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from judgewatch.health.summary import data_health
-from judgewatch.model.batch import Batch, ParentRuling
+from judgewatch.model.batch import STOPPED, Batch, ParentRuling
 from judgewatch.model.calendar import now
 from judgewatch.model.scope import Scope
 from judgewatch.model.text import CUT_MARK, TEXT_LIMIT
@@ -49,14 +49,23 @@ def test_an_event_and_its_twin_log_count_once_in_any_order(ws, places):
 @pytest.mark.parametrize("parent_first", [True, False])
 def test_a_parent_span_decides_across_a_restart(data, parent_first):
     ids = {"trace_id": "t", "awaits_span_id": "p"}
-    children = Batch([verdict("tripped", None, **ids), verdict("calm", None, **ids)])
-    parent = Batch(rulings=[ParentRuling("t", "p", "tripped")])
+    rails = [
+        verdict(name, STOPPED, stated="block", trace_id="t", awaits_span_id=name)
+        for name in ("failed", "stopped")
+    ]
+    children = Batch([verdict("tripped", None, **ids), verdict("calm", None, **ids), *rails])
+    parent = Batch(rulings=[ParentRuling("t", "p", "tripped"), ParentRuling("t", "failed", None)])
     for batch in (parent, children) if parent_first else (children, parent):
         with opened(data) as ws:
             ws.record(batch)
     rows = run_json("rates", "--data", data)
-    counts = {row["monitor"]: (row["allowed"], row["blocked"], row["undecided"]) for row in rows}
-    assert counts == {"tripped": (0, 1, 0), "calm": (1, 0, 0)}
+    counts = {row["monitor"]: (row["allowed"], row["blocked"], row["errors"]) for row in rows}
+    assert counts == {
+        "tripped": (0, 1, 0),
+        "calm": (1, 0, 0),
+        "failed": (0, 0, 1),
+        "stopped": (0, 1, 0),
+    }
 
 
 def test_a_capped_list_holds_the_newest_that_match_and_counts_them_all(ws):

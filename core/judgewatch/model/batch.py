@@ -24,11 +24,16 @@ class Notice:
     settings_lines: str = ""  # TOML that would put it right.
 
 
+# The outcome of a verdict that awaits its own span: a block, unless a child says the judge failed.
+STOPPED = "stop"
+
+
 @dataclass(frozen=True)
 class ParentRuling:
-    """A span that decides the verdicts that await it: the tripped monitor blocked, others allowed.
+    """Decides the verdicts that await a span. It may arrive before or after them, in any request.
 
-    It may arrive before or after them, in any request.
+    Of those with no outcome, the tripped monitor blocked and the others allowed. Those that were
+    `STOPPED` failed.
     """
 
     trace_id: str

@@ -122,7 +122,9 @@ def _with_requests(rows: sa.Subquery, settings: Settings) -> sa.Subquery:
     c = rows.c
     is_telemetry = c.carrier.in_(TELEMETRY)
     # A record that names nothing has the id of the span around it, which may be a whole batch job.
-    is_loose = (c.carrier == "log") | ((c.carrier == "event") & c.generator_model.is_(None))
+    is_loose = ((c.carrier == "log") & c.judged_span_id.is_(None)) | (
+        (c.carrier == "event") & c.generator_model.is_(None)
+    )
     is_unnamed = c.item_id.in_(NO_ID) | (
         is_loose & (c.item_id == sa.func.coalesce(c.span_id, c.trace_id))
     )

@@ -6,7 +6,7 @@ from datetime import datetime
 import pyarrow as pa
 import sqlalchemy as sa
 
-from judgewatch.model.batch import ParentRuling
+from judgewatch.model.batch import STOPPED, ParentRuling
 from judgewatch.store.database import Session
 from judgewatch.store.dialect import Expression, naive_utc
 from judgewatch.store.tables import parent_rulings
@@ -22,6 +22,11 @@ def keep_rulings(session: Session, rulings: Sequence[ParentRuling], arrival: dat
         session.append(parent_rulings, pa.table(new))
 
 
+def is_awaiting(children: sa.FromClause) -> Expression:
+    outcome = sa.func.coalesce(children.c.outcome, STOPPED)
+    return children.c.awaits_span_id.is_not(None) & (outcome == STOPPED)
+
+
 def has_ruling(children: sa.FromClause) -> Expression:
     return sa.exists().where(_is_parent(children))
 
@@ -29,9 +34,10 @@ def has_ruling(children: sa.FromClause) -> Expression:
 def ruled(children: sa.FromClause) -> dict[str, Expression]:
     """The source values that its parent's ruling gives a verdict."""
     tripped = sa.exists().where(_is_parent(children), _ruling.tripped == children.c.source_monitor)
+    failed = children.c.outcome == STOPPED
     return {
-        "outcome": sa.case((tripped, "tripped"), else_="not tripped"),
-        "stated": sa.case((tripped, "block"), else_="allow"),
+        "outcome": sa.case((failed, "judge failed"), (tripped, "tripped"), else_="not tripped"),
+        "stated": sa.case((failed, "error"), (tripped, "block"), else_="allow"),
     }
 
 

@@ -27,7 +27,7 @@ from judgewatch.store.prepare import clock_notices, prepared
 from judgewatch.store.recent_ids import RecentIds
 from judgewatch.store.rewriting import derive_again, redate, take_out
 from judgewatch.store.rollups import RollupKeeper, rolled
-from judgewatch.store.rulings import has_ruling, keep_rulings, ruled
+from judgewatch.store.rulings import has_ruling, is_awaiting, keep_rulings, ruled
 from judgewatch.store.series_limit import NAMES_IN_USE, SeriesLimit, release_unused
 from judgewatch.store.tables import verdicts
 from judgewatch.store.watched import WatchedItems
@@ -286,12 +286,13 @@ def _settle(
 ) -> list[datetime]:
     """Decide the verdicts whose parent span has now arrived; give the earliest of their times."""
     keep_rulings(session, rulings, arrival)
-    awaiting = verdicts.c.awaits_span_id.is_not(None)
-    ready = awaiting & verdicts.c.outcome.is_(None) & has_ruling(verdicts)
+    ready = is_awaiting(verdicts) & has_ruling(verdicts)
     first = sa.func.min(sa.func.coalesce(verdicts.c.time, naive_utc(ALWAYS)))
     if (earliest := session.execute(sa.select(first).where(ready)).scalar()) is None:
         return []
     session.execute(verdicts.update().where(ready).values(ruled(verdicts)))
     recent = (verdicts.c.time >= earliest) | verdicts.c.time.is_(None)
-    derive_again(session, keeper, verdicts, settings, awaiting & recent)
+    derive_again(
+        session, keeper, verdicts, settings, verdicts.c.awaits_span_id.is_not(None) & recent
+    )
     return [earliest.replace(tzinfo=UTC)]

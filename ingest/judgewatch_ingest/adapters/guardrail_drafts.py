@@ -86,7 +86,7 @@ def _read_event(record: Record) -> bool:
     if (check := _check_of(record)) not in checks:
         _add(record, [record])
     elif parts := checks[check]:
-        _add(parts[0], parts)
+        _add(parts[0], parts, is_categorised=True)
         checks[check] = []
     record.owner.was_read = True
     return True
@@ -110,10 +110,10 @@ def _categorised_checks(record: Record) -> dict[object, list[Record]]:
 
 
 def _check_of(record: Record) -> object:
-    return record.name, _name(record), stage(_first(record, _STAGE))
+    return record.name, _name(record), stage(_first(record, _STAGE)), word(_first(record, _TARGET))
 
 
-def _add(record: Record, parts: list[Record]) -> None:
+def _add(record: Record, parts: list[Record], *, is_categorised: bool = False) -> None:
     name = _name(record) or (record.name if record.carrier == "span" else None)
     if not (verdict := record.draft("guardrail-draft", name)):
         return
@@ -143,6 +143,9 @@ def _add(record: Record, parts: list[Record]) -> None:
         # A span and the log records under it arrive apart, and are one check.
         verdict.item_id = word(_first(record, _TARGET))
         verdict.twin_key = twin_key("guardrail", record.trace_id, record.span_id, verdict.monitor)
+    if is_categorised and record.carrier == "log":
+        # Those of its records that come in another batch are then parts of the same item.
+        verdict.judged_span_id = record.span_id
     record.add(verdict)
 
 

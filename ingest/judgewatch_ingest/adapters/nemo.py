@@ -1,8 +1,10 @@
 """NeMo Guardrails' rail spans, from both LLMRails and IORails."""
 
 import re
+from collections.abc import Set
 
 from judgewatch.model import untold
+from judgewatch.model.batch import STOPPED, ParentRuling
 from judgewatch.model.verdict import Verdict
 from judgewatch_ingest.adapters.adapter import Adapter, any_mark
 from judgewatch_ingest.records.fields import categories, stage
@@ -10,6 +12,7 @@ from judgewatch_ingest.records.record import Record
 from judgewatch_ingest.records.values import dig, flag, objects, text, word, words
 
 _NOT_CHECKS = ("generation", "dialog")
+_ACTION = "guardrails.action"
 _VIOLATIONS = "policy_violations: "
 # The library's rails that may change the text and go on, beside those that `_REWRITES` finds.
 _MAY_REWRITE = (
@@ -26,6 +29,7 @@ def _read(record: Record) -> bool:
     attrs = record.attrs
     kind = word(attrs.get("rail.type"))
     if kind is None:
+        _report_failure(record)
         return False
     if kind in _NOT_CHECKS or not (verdict := record.draft("nemo", attrs.get("rail.name"))):
         return True
@@ -44,7 +48,9 @@ def _read(record: Record) -> bool:
         verdict.stated, verdict.error_type = "error", failed.failure
         verdict.explanation = reason or failed.status_message
     elif stopped:
-        verdict.outcome, verdict.stated, verdict.enforced = "stop", "block", True
+        verdict.outcome, verdict.stated, verdict.enforced = STOPPED, "block", True
+        if is_iorails and not actions and record.trace_id:
+            verdict.awaits_span_id = record.span_id
         if reason and reason.startswith(_VIOLATIONS):
             verdict.categories = categories(reason.removeprefix(_VIOLATIONS).split(","))
     elif stopped is False and _may_rewrite(verdict.monitor, words(attrs.get("rail.decisions"))):
@@ -60,6 +66,16 @@ def _read(record: Record) -> bool:
     return True
 
 
+def _report_failure(action: Record) -> None:
+    """A batch may end between an action and its rail."""
+    if action.name == _ACTION and action.failed and action.trace_id and action.parent_id:
+        action.source.batch.rulings.append(ParentRuling(action.trace_id, action.parent_id, None))
+
+
+def _rules_out(name: str, marks: Set[str]) -> bool:
+    return name != _ACTION and "rail.name" not in marks
+
+
 def _may_rewrite(rail: str, steps: list[str]) -> bool:
     return rail.startswith(_MAY_REWRITE) or any(map(_REWRITES.search, (rail, *steps)))
 
@@ -73,4 +89,4 @@ def _read_content(verdict: Verdict, given: object) -> None:
         verdict.content = prompt
 
 
-ADAPTER = Adapter(any_mark("rail.name"), _read)
+ADAPTER = Adapter(any_mark("rail.name", "action.name"), _read, rules_out=_rules_out)

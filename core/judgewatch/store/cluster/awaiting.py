@@ -4,17 +4,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
+from judgewatch.model.batch import STOPPED
 from judgewatch.settings.schema import Settings
 from judgewatch.store import mapping
 from judgewatch.store.database import Session
 from judgewatch.store.dialect import looked_up
 from judgewatch.store.engine import Change, Engine
-from judgewatch.store.rulings import has_ruling, ruled
+from judgewatch.store.rulings import has_ruling, is_awaiting, ruled
 from judgewatch.store.tables import STORED_SCHEMA, table_of, verdicts
 
 _KEYS = ("verdict_id", "trace_id", "awaits_span_id", "received_at")
 _SCHEMA = pa.schema(map(STORED_SCHEMA.field, (*_KEYS, *mapping.SOURCES)))
-# A copy of those that were stored undecided, so that no round has to search the lake for them.
+# A copy of those that were stored waiting, so that no round has to search the lake for them.
 awaiting = table_of("awaiting", _SCHEMA, sa.MetaData())
 _MOST_AT_ONCE = 3000  # Their ids must fit in one statement.
 
@@ -30,7 +31,8 @@ def start_with(session: Session, rows: pa.Table) -> None:
 
 
 def _is_awaiting(rows: pa.Table) -> pa.ChunkedArray:
-    return pc.and_(pc.is_valid(rows["awaits_span_id"]), pc.is_null(rows["outcome"]))
+    outcome = pc.coalesce(rows["outcome"], STOPPED)
+    return pc.and_(pc.is_valid(rows["awaits_span_id"]), pc.equal(outcome, STOPPED))
 
 
 def with_known_rulings(session: Session, fresh: pa.Table) -> pa.Table:
@@ -38,7 +40,7 @@ def with_known_rulings(session: Session, fresh: pa.Table) -> pa.Table:
     children = fresh.filter(_is_awaiting(fresh))
     if not children.num_rows:
         return fresh
-    needed = children.select(["verdict_id", "trace_id", "awaits_span_id", "monitor"])
+    needed = children.select(["verdict_id", "trace_id", "awaits_span_id", "monitor", "outcome"])
     with session.bound("children", needed.rename_columns({"monitor": "source_monitor"})) as child:
         values = (value.label(name) for name, value in ruled(child).items())
         decided = session.arrow(sa.select(child.c.verdict_id, *values).where(has_ruling(child)))
@@ -55,9 +57,8 @@ def remember(session: Session, rows: pa.Table) -> None:
 
 
 def in_lake(engine: Engine) -> pa.Table:
-    undecided = verdicts.c.awaits_span_id.is_not(None) & verdicts.c.outcome.is_(None)
     with engine.session() as session:
-        return session.arrow(sa.select(*verdicts.c[*_SCHEMA.names]).where(undecided))
+        return session.arrow(sa.select(*verdicts.c[*_SCHEMA.names]).where(is_awaiting(verdicts)))
 
 
 def now_ruled(session: Session) -> pa.Table:
