@@ -42,6 +42,7 @@ def test_one_service_of_twelve_stops_blocking(ws):
     assert (drop.service, drop.cause.kind) == ("checkout", "service") and within(drop, 12)
     assert drop.observed_rate < 0.01 and drop.expected_rate == pytest.approx(0.08, abs=0.01)
     assert drop.missing_blocks.low < 30 * 50 * 0.08 < drop.missing_blocks.high
+    assert drop.cause.summary == "The fall lies in service checkout."
     assert found(ws, service=("service-1",)) == []
     assert series_watch(ws, Scope())[0].slices == 12
 

@@ -92,23 +92,26 @@ def cause_kind(key: str) -> CauseKind:
 
 
 def slice_cause(kind: Kind, changes: SliceChanges, part: Part, change: str) -> Cause:
+    """The rates are left to the evidence, since the incident's own sentence gives them."""
     name, noun = part_words(part.key), _NOUNS[kind.measure]
     figures = (
         f"{figure_words(kind, part.observed)}, against a usual {figure_words(kind, part.usual)}"
     )
-    evidence = []
+    summary = f"The {change} lies in {name}."
     if field_of(part.key) == "outcome":
-        summary = f"The {change} lies in {name}, whose share of decisions is {figures}."
+        evidence = [f"Its share of decisions is {figures}."]
         if whole := changes.part(ALL_TRAFFIC):
             evidence.append(
                 f"All outcomes that block come to {percent(whole.observed)}, against a usual"
                 f" {percent(whole.usual)}."
             )
         return Cause("outcome", summary, tuple(evidence))
-    summary = f"The {change} lies in {name}, whose {noun} is {figures}."
     if part.is_new:
-        summary = f"The {change} follows {name}, which is new: its {noun} is {figures}."
-    evidence.append(f"That is {counted(part.size, 'verdict')}, {part.share:.0%} of the traffic.")
+        summary = f"The {change} follows {name}, which is new."
+    evidence = [
+        f"Its {noun} is {figures}.",
+        f"That is {counted(part.size, 'verdict')}, {part.share:.0%} of the traffic.",
+    ]
     if rest := changes.rest(part.key):
         observed, usual = (figure_words(kind, value) for value in rest)
         evidence.append(f"The other traffic in those hours: {observed}, against a usual {usual}.")

@@ -179,6 +179,8 @@ def _cause_in(
     whole = incident.cause
     if found.kind == "traffic_mix" or incident.traits.is_of_a_mean:
         return found
+    if (whole.kind, whole.subject) == (found.kind, found.subject) and not whole.arrived_at:
+        return replace(whole, summary=found.summary)  # Its own would give the rates again.
     if whole.kind in (*JUDGE_FIELDS, "errors") or whole.kind == found.kind:
         return whole
     if found.kind in ("outcome", *JUDGE_FIELDS):
