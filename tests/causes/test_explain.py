@@ -286,3 +286,11 @@ def test_a_silence_says_what_the_other_monitors_saw(ws, other, hint):
     send(ws, other, monitor="sibling")
     cause = cause_of(ws, incident("silent"), Scope(until=at(END) + HOUR))
     assert (cause.kind, hint in cause.summary) == ("unexplained", True)
+
+
+def test_a_silence_is_explained_from_the_rollups_whenever_it_began(ws, monkeypatch):
+    send(ws, before(0.1, service="chat"), stream(0.1, service="search"))
+    monkeypatch.setattr(ws.verdicts, "each", lambda scope, *_: pytest.fail(f"It read {scope}."))
+    found = incident("silent", since=ONSET - 0.0123, service="chat")
+    cause = cause_of(ws, found, Scope(until=at(END - 0.0456)))
+    assert cause.summary.startswith("Only service chat stopped")

@@ -1,7 +1,7 @@
 """Finds the likeliest cause of an incident, with its evidence."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pandas as pd
 
@@ -18,6 +18,7 @@ from judgewatch.model.incident import UNEXPLAINED, Cause, CauseKind, Dimension, 
 from judgewatch.model.scope import NOT_SET, Scope
 from judgewatch.model.text import counted, percent
 from judgewatch.runtime.workspace import Workspace
+from judgewatch.store.rollups import SLOT_SECONDS
 from judgewatch.store.tables import DECISION_COUNTS
 
 # Errors come in bursts, whatever a calm history suggests.
@@ -99,10 +100,10 @@ def explain_silence(
 ) -> Cause:
     everyone = replace(scope, monitor=())
     start, end = incident.started_at, incident_end(ws, incident, scope)
-    before = _hourly_volume(ws, everyone.during(start - _BEFORE, start), _BEFORE)
+    before = _hourly_volume(ws, everyone, start - _BEFORE, start)
     # The monitor's last verdicts may fall just after the estimated start.
     settled = start + min(_NEAR, (end - start) / 2)
-    after = _hourly_volume(ws, everyone.during(settled, end), end - settled)
+    after = _hourly_volume(ws, everyone, settled, end)
 
     def running(by: str, **where: str | list[str]) -> list[str]:
         then, now = (_summed(volume, by, where) for volume in (before, after))
@@ -149,12 +150,23 @@ def explain_silence(
     return Cause("unexplained", flow, evidence)
 
 
-def _hourly_volume(ws: Workspace, scope: Scope, length: timedelta) -> pd.DataFrame:
-    counts = ws.verdicts.counts(scope, ("monitor", *_PLACES)).fillna(
+def _hourly_volume(ws: Workspace, scope: Scope, start: datetime, end: datetime) -> pd.DataFrame:
+    start, end = _trimmed(start, end)
+    counts = ws.verdicts.counts(scope.during(start, end), ("monitor", *_PLACES)).fillna(
         dict.fromkeys(_PLACES, NOT_SET)
     )
-    hours = max(length / timedelta(hours=1), 1e-6)
+    hours = max((end - start) / timedelta(hours=1), 1e-6)
     return counts.assign(volume=counts[list(DECISION_COUNTS)].sum(axis=1) / hours)
+
+
+def _trimmed(start: datetime, end: datetime) -> tuple[datetime, datetime]:
+    """Ragged ends mean reading verdicts, and an outage would read them for every monitor."""
+    utc_start, utc_end = pd.to_datetime([start, end], utc=True)
+    for step in (f"{SLOT_SECONDS}s", "min"):
+        first, last = utc_start.ceil(step), utc_end.floor(step)
+        if last - first >= (end - start) / 2:
+            return first.to_pydatetime(), last.to_pydatetime()
+    return start, end
 
 
 def _summed(volume: pd.DataFrame, by: str, where: dict[str, str | list[str]]) -> pd.Series:
