@@ -10,7 +10,8 @@ CLUSTER_TOOLS ?= $(if $(filter 0,$(shell id -u)),/opt/judgewatch-cluster,$(abspa
 CONTRACT := tests/store tests/rates tests/admin/test_retention.py tests/admin/test_forget.py \
 	tests/admin/test_undo.py tests/files/test_dimensions.py \
 	tests/files/test_importing.py tests/files/test_round_trip.py tests/remedies/test_compare.py \
-	tests/pipelines/test_following.py tests/themes
+	tests/pipelines/test_following.py tests/themes \
+	tests/agreement/test_second_opinion.py::test_monitors_share_the_passes_over_the_store
 # Many tests wait for a server or a browser, so even two cores keep four workers busy.
 WORKERS ?= --numprocesses 4 --dist loadfile
 

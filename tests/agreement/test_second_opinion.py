@@ -1,18 +1,22 @@
 import random
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+from judgewatch.agreement import second_judges
+from judgewatch.agreement.second_judges import flagged_by_others
 from judgewatch.agreement.stats.estimates import share_estimate
 from judgewatch.agreement.stats.sampled_share import counted_share
 from judgewatch.agreement.stats.second_opinion import TwoGroups, emphasis_for
 from judgewatch.bias.findings import bias
 from judgewatch.model.judging import Answer
+from judgewatch.model.scope import Scope
 from judgewatch.model.verdict import stable_id
 from judgewatch.remedies.replay import ReplayRequest, plan_replay, record_answers
 from judgewatch.spot_checks.drawing import sample
 from tests.spot_checks.reviewing import ALL, label, row
-from tests.support.traffic import store, verdict
+from tests.support.traffic import MONDAY, store, verdict
 
 ALLOWED, MISSED = 3000, 150
 
@@ -88,6 +92,23 @@ def test_the_bias_checks_give_the_same_narrowed_recall(ws):
     spot_check(ws)
     (report,) = (one for one in bias(ws, ALL) if one.monitor == "safety")
     assert row(ws).second_judge == "shadow" and report.recall_interval == row(ws).recall
+
+
+def test_monitors_share_the_passes_over_the_store(ws, monkeypatch):
+    monkeypatch.setattr(second_judges, "_READ", 200)
+    sizes = {"small": 150, "middling": 600, "it's large": ALLOWED}
+    for name, size in sizes.items():
+        ids = map(str, range(size))
+        store(ws, [verdict(name, verdict_id=stable_id(name, n), item_id=n) for n in ids])
+    store(ws, [verdict("shadow", "block", item_id=str(n)) for n in range(0, ALLOWED, 2)])
+    alone = {name: flagged_by_others(ws, Scope(since=MONDAY), name, ()) for name in sizes}
+    monkeypatch.setattr(second_judges, "blocks_on", passes := Mock(wraps=second_judges.blocks_on))
+    for name, size in sizes.items():
+        part = flagged_by_others(ws, ALL, name, sizes)
+        assert set(part["verdict_id"]) == set(alone[name]["verdict_id"])
+        assert len(part) == pytest.approx(min(size, 200), rel=0.2)
+        assert list(part["flagged"]) == [int(item) % 2 == 0 for item in part["item_id"]]
+    assert passes.call_count == 1
 
 
 def test_a_judge_that_is_always_wrong_misleads_nothing(ws):

@@ -69,7 +69,8 @@ def _opinions(
             yield replay.name, said.to_numpy(bool), replay.part.copy
     if (others := rows["verdict_id"].map(study.objections)).notna().any():
         name = ", ".join(others.value_counts().index[:3]) + " and others" * (others.nunique() > 3)
-        yield name, others.notna().to_numpy(), partial(flagged_by_others, ws, scope)
+        traffic = partial(flagged_by_others, ws, scope, monitor, study.objected_to)
+        yield name, others.notna().to_numpy(), traffic
 
 
 def _covered(study: Study, monitor: str, rows: pd.DataFrame, part: pd.DataFrame) -> pd.DataFrame:

@@ -119,11 +119,12 @@ def drawable(
         return session.frame(in_runs(sa.select(ranked), ranked.c))
 
 
-def allowed_up_to(store: VerdictStore, scope: Scope, last_id: str) -> pd.DataFrame:
-    """The allowed verdicts whose id is no higher. Where ids are hashes, those are a random part."""
+def allowed_up_to(store: VerdictStore, scope: Scope, last_ids: Mapping[str, str]) -> pd.DataFrame:
+    """Each monitor's allowed verdicts whose id is no higher. Of hashes, that is a random part."""
     v = verdicts.c
     columns = v[*dict.fromkeys(("verdict_id", "time", "weight", *SAME_ITEM, *FILTERED_COLUMNS))]
-    query = store.select(scope, *columns).where(v.decision == "allow", v.verdict_id <= last_id)
+    is_low = v.verdict_id <= sa.case(last_ids, value=v.monitor)
+    query = store.select(scope.only(*last_ids), *columns).where(v.decision == "allow", is_low)
     return store.database.frame(query)
 
 

@@ -1,7 +1,7 @@
 """Which of a monitor's allowed items a second judge would block: a replay, or another monitor."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,7 @@ from judgewatch.runtime.cache import QUARTER_HOUR
 from judgewatch.runtime.workspace import Workspace
 
 _READ = 20_000  # Of a monitor's allowed items, to tell the share that other monitors block.
+_AT_ONCE = 13  # Monitors, so that a quarter of a million verdicts are read at a time.
 _LEAST_ANSWERED = 0.8
 
 
@@ -45,22 +46,42 @@ def _replayed(ws: Workspace, scope: Scope, candidates: list[Candidate]) -> Itera
         if sample := sample_records(ws).get(one.name):
             flags = {key: said.decision == "block" for key, said in answers_of(ws, one).items()}
             # A run that was cut short has answered the lowest ids.
-            part = _random_part(ws, scope, max((key for key in sample if key in flags), default=""))
+            last_id = max((key for key in sample if key in flags), default="")
+            part = _random_parts(ws, scope, {one.monitor: last_id})[one.monitor]
             said = part["verdict_id"].map(flags)
             if len(part) and said.notna().mean() >= _LEAST_ANSWERED:
                 yield Replayed(REPLAY_MARK + one.name, flags, part.assign(flagged=said.eq(True)))
 
 
-def flagged_by_others(ws: Workspace, scope: Scope) -> pd.DataFrame:
-    """As `Replayed.part`, by the other monitors."""
+def flagged_by_others(
+    ws: Workspace, scope: Scope, monitor: str, others: Iterable[str]
+) -> pd.DataFrame:
+    """As `Replayed.part`, by the other monitors.
+
+    It takes two passes over the store, so some of the `others` that will ask too share them.
+    """
+    monitors = sorted({monitor, *others})
+    first = monitors.index(monitor) // _AT_ONCE * _AT_ONCE
+    shared = scope.only(*monitors[first : first + _AT_ONCE])
 
     def compute() -> pd.DataFrame:
-        prefixes = ID_PREFIXES * _READ // max(_allowed(ws, scope), 1)
-        part = _random_part(ws, scope, f"{prefixes:04x}" if prefixes < ID_PREFIXES else "\uffff")
-        blocks = blocks_on(ws.verdicts, part["item_id"].dropna().tolist())
-        return part.assign(flagged=objectors(part, blocks).notna())
+        parts = ws.cache.get(("flagged", shared), lambda: _flagged(ws, shared), QUARTER_HOUR)
+        return parts[monitor]
 
-    return ws.cache.get(("flagged by others", scope), compute, QUARTER_HOUR)
+    return ws.cache.get(("flagged by others", scope.only(monitor)), compute, QUARTER_HOUR)
+
+
+def _flagged(ws: Workspace, scope: Scope) -> dict[str, pd.DataFrame]:
+    allowed, last_ids = _allowed(ws, scope), {}
+    for monitor in scope.monitor:
+        prefixes = ID_PREFIXES * _READ // max(allowed.get(monitor, 0), 1)
+        last_ids[monitor] = f"{prefixes:04x}" if prefixes < ID_PREFIXES else "\uffff"
+    parts = _random_parts(ws, scope, last_ids)
+    requests = pd.concat(part["item_id"] for part in parts.values()).dropna().unique()
+    blocks = blocks_on(ws.verdicts, requests.tolist())
+    return {
+        name: part.assign(flagged=objectors(part, blocks).notna()) for name, part in parts.items()
+    }
 
 
 def objectors(allowed: pd.DataFrame, blocks: pd.DataFrame) -> pd.Series:
@@ -76,17 +97,19 @@ def objectors(allowed: pd.DataFrame, blocks: pd.DataFrame) -> pd.Series:
     return first.reindex(range(len(allowed))).set_axis(allowed.index)
 
 
-def _allowed(ws: Workspace, scope: Scope) -> int:
-    return int(ws.verdicts.counts(scope)["allowed"].sum())
+def _allowed(ws: Workspace, scope: Scope) -> pd.Series:
+    return ws.verdicts.counts(scope).set_index("monitor")["allowed"]
 
 
-def _random_part(ws: Workspace, scope: Scope, last_id: str) -> pd.DataFrame:
+def _random_parts(ws: Workspace, scope: Scope, last_ids: dict[str, str]) -> dict[str, pd.DataFrame]:
     """Empty where the ids came from a file and are no hashes, so that the lowest are not random."""
-
-    part, whole = allowed_up_to(ws.verdicts, scope, last_id), _allowed(ws, scope)
-    try:
-        expected = whole * int(last_id[:8].ljust(8, "0"), 16) / 16**8
-    except ValueError:
-        expected = 0
-    is_random = len(part) >= whole or abs(len(part) - expected) <= 5 * math.sqrt(expected)
-    return part if is_random else part[:0]
+    rows, allowed, parts = allowed_up_to(ws.verdicts, scope, last_ids), _allowed(ws, scope), {}
+    for monitor, last_id in last_ids.items():
+        part, whole = rows[rows["monitor"] == monitor], allowed.get(monitor, 0)
+        try:
+            expected = whole * int(last_id[:8].ljust(8, "0"), 16) / 16**8
+        except ValueError:
+            expected = 0
+        is_random = len(part) >= whole or abs(len(part) - expected) <= 5 * math.sqrt(expected)
+        parts[monitor] = part if is_random else part[:0]
+    return parts

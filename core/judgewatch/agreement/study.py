@@ -63,6 +63,12 @@ class Study:
         return objectors(allowed, judged[judged["decision"] == "block"])
 
     @cached_property
+    def objected_to(self) -> set[str]:
+        """The monitors that `objections` are to."""
+        is_objected = self.reviewed["verdict_id"].isin(self.objections.dropna().index)
+        return set(self.reviewed["monitor"][is_objected])
+
+    @cached_property
     def _days(self) -> pd.DataFrame:
         return self.ws.verdicts.counts(self.scope, ("monitor",), "day", folded=True)
 
