@@ -123,7 +123,7 @@ def delay(server: Served, receiver: Served, monitor: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--verdicts", type=int, nargs="+", default=[5_000_000, 50_000_000])
+    parser.add_argument("--verdicts", type=int, nargs="+", default=[10_000_000])
     stores_option(parser)
     given = parser.parse_args()
     with lakehouse(os.environ["CLUSTER_TOOLS"], ["-Xmx4G"]) as house:
