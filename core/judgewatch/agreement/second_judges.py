@@ -47,7 +47,8 @@ def _replayed(ws: Workspace, scope: Scope, candidates: list[Candidate]) -> Itera
             flags = {key: said.decision == "block" for key, said in answers_of(ws, one).items()}
             # A run that was cut short has answered the lowest ids.
             last_id = max((key for key in sample if key in flags), default="")
-            part = _random_parts(ws, scope, {one.monitor: last_id})[one.monitor]
+            parts = _random_parts(ws, scope, {one.monitor: last_id}, _allowed(ws, scope))
+            part = parts[one.monitor]
             said = part["verdict_id"].map(flags)
             if len(part) and said.notna().mean() >= _LEAST_ANSWERED:
                 yield Replayed(REPLAY_MARK + one.name, flags, part.assign(flagged=said.eq(True)))
@@ -76,7 +77,7 @@ def _flagged(ws: Workspace, scope: Scope) -> dict[str, pd.DataFrame]:
     for monitor in scope.monitor:
         prefixes = ID_PREFIXES * _READ // max(allowed.get(monitor, 0), 1)
         last_ids[monitor] = f"{prefixes:04x}" if prefixes < ID_PREFIXES else "\uffff"
-    parts = _random_parts(ws, scope, last_ids)
+    parts = _random_parts(ws, scope, last_ids, allowed)
     requests = pd.concat(part["item_id"] for part in parts.values()).dropna().unique()
     blocks = blocks_on(ws.verdicts, requests.tolist())
     return {
@@ -101,9 +102,11 @@ def _allowed(ws: Workspace, scope: Scope) -> pd.Series:
     return ws.verdicts.counts(scope).set_index("monitor")["allowed"]
 
 
-def _random_parts(ws: Workspace, scope: Scope, last_ids: dict[str, str]) -> dict[str, pd.DataFrame]:
+def _random_parts(
+    ws: Workspace, scope: Scope, last_ids: dict[str, str], allowed: pd.Series
+) -> dict[str, pd.DataFrame]:
     """Empty where the ids came from a file and are no hashes, so that the lowest are not random."""
-    rows, allowed, parts = allowed_up_to(ws.verdicts, scope, last_ids), _allowed(ws, scope), {}
+    rows, parts = allowed_up_to(ws.verdicts, scope, last_ids), {}
     for monitor, last_id in last_ids.items():
         part, whole = rows[rows["monitor"] == monitor], allowed.get(monitor, 0)
         try:
